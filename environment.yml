@@ -1,0 +1,27 @@
+# Everything that urr needs to build and test. scripts/lib/environment.sh creates it
+# outside the checkout, in a folder named after this file's package list.
+name: urr
+channels:
+  - conda-forge
+dependencies:
+  # The oneAPI runtime, the SYCL compiler and the default device
+  - dpcpp_linux-64=2025.3.2
+  - intel-opencl-rt=2025.3.2
+  # Toolchain
+  - gxx_linux-64=14.3.0
+  - sysroot_linux-64=2.34
+  - cmake=4.4.4
+  - ninja=1.13.2
+  - ccache=4.14
+  # Libraries
+  - catch2=3.16.0
+  - cli11=2.7.2
+  - flatbuffers=25.12.19
+  - fmt=12.2.0
+  - nlohmann_json=3.12.0
+  - xxhash=0.8.3
+  - zstd=1.5.7
+  - zstd-static=1.5.7
+  # The generator and the benchmark drivers
+  - python=3.12
+  - jinja2=3.1.6

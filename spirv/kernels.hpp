@@ -1,0 +1,61 @@
+// What a SPIR-V module says about its kernels. Every answer errs on the side that is safe for
+// the caller: a "may" is true whenever the analysis cannot rule it out.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace urr::spirv {
+
+class InvalidModule : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct Parameter {
+  enum class Kind { value, global_pointer, local_pointer, image, sampler };
+
+  Kind kind = Kind::value;
+  /// The size that the host passes, for values and pointers.
+  std::uint32_t size = 0;
+  /// Whether the kernel may write global memory through this pointer, or through a pointer
+  /// inside this value.
+  bool may_write = true;
+  /// For a value: the offsets of pointers in it that the kernel is known to read or write through.
+  std::vector<std::uint32_t> used_pointers;
+};
+
+/// Covers the entry point and every function that it may call.
+struct Kernel {
+  std::string name;
+  std::vector<Parameter> parameters;
+
+  /// It may access global memory that no argument points to: through a pointer loaded from
+  /// global memory, or one made from an integer. Pointers inside by-value arguments don't count.
+  bool may_follow_pointers = true;
+  /// It may load such a pointer from an address that is no multiple of 8.
+  bool may_load_unaligned_pointers = false;
+  /// Its results may depend on an address held in global memory or in an integer: it follows
+  /// pointers, loads one from global memory, or turns a global pointer into an integer.
+  bool may_inspect_addresses = true;
+  /// It has an atomic operation that writes.
+  bool has_atomics = false;
+
+  /// From execution modes, in SPIR-V's order (x first). Zero where unset.
+  std::array<std::uint32_t, 3> required_work_group_size{};
+  std::array<std::uint32_t, 3> max_work_group_size{};
+  std::uint32_t max_linear_work_group_size = 0;
+  std::uint32_t required_sub_group_size = 0;
+};
+
+bool is_spirv(std::span<const std::byte> bytes);
+
+/// Reads any bytes safely, in time about linear in their number, or throws InvalidModule.
+std::vector<Kernel> read_kernels(std::span<const std::byte> module);
+
+}  // namespace urr::spirv
