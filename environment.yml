@@ -25,3 +25,12 @@ dependencies:
   # The generator and the benchmark drivers
   - python=3.12
   - jinja2=3.1.6
+  # The translator from SPIR-V to PTX, and the CUDA adapter's header
+  - llvmdev=19.1.7
+  - llvm-spirv-19=19.1.13
+  - clang-19=19.1.7
+  - zlib=1.3.2
+  - cuda-version=13.0
+  - cuda-cudart-dev=13.0.96
+  - cuda-nvvm-tools=13.0.88
+  - cuda-nvcc-tools=13.0.88
