@@ -10,6 +10,7 @@ include(Dependencies)
 include(SyclPrograms)
 
 add_subdirectory(spirv)
+add_subdirectory(adapters/translate)
 add_subdirectory(samples)
 
 if(URR_BUILD_TESTS)

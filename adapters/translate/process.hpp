@@ -1,0 +1,24 @@
+// Runs a helper program with its input and outputs in memory.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace urr::translate {
+
+struct ProcessResult {
+  /// The exit status, or 128+N for signal N. Empty if the host program reaped the child first.
+  std::optional<int> status;
+  std::vector<std::byte> output;
+  std::string errors;
+};
+
+/// command[0] is a path. The child gets neither LD_PRELOAD nor LD_LIBRARY_PATH, which name the
+/// host program's runtime and could replace the helper's libraries. Throws std::system_error.
+ProcessResult run_process(const std::vector<std::string>& command,
+                          std::span<const std::byte> input);
+
+}  // namespace urr::translate
