@@ -38,17 +38,23 @@ struct Kernel {
   /// It may access global memory that no argument points to: through a pointer loaded from
   /// global memory, or one made from an integer. Pointers inside by-value arguments don't count.
   bool may_follow_pointers = true;
+  /// It may write through such a pointer, and so to memory that any parameter points to as well.
+  bool may_write_through_followed_pointers = true;
   /// It may load such a pointer from an address that is no multiple of 8.
   bool may_load_unaligned_pointers = false;
   /// Its results may depend on an address held in global memory or in an integer: it follows
-  /// pointers, loads one from global memory, or turns a global pointer into an integer.
+  /// pointers, loads one from global memory or stores one there, or turns a global pointer into
+  /// an integer.
   bool may_inspect_addresses = true;
-  /// It has an atomic operation that writes.
+  /// It may read or write a variable of the module that lies in global memory.
+  bool may_use_device_globals = true;
+  /// It has an atomic operation that writes, or code that could not be analysed.
   bool has_atomics = false;
 
   /// From execution modes, in SPIR-V's order (x first). Zero where unset.
   std::array<std::uint32_t, 3> required_work_group_size{};
   std::array<std::uint32_t, 3> max_work_group_size{};
+  /// SPIR-V has no mode for this one: it is the product of max_work_group_size.
   std::uint32_t max_linear_work_group_size = 0;
   std::uint32_t required_sub_group_size = 0;
 };

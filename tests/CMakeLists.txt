@@ -18,3 +18,5 @@ function(urr_add_tests name)
   target_link_libraries(${name}_tests PRIVATE Catch2::Catch2WithMain ${arg_LIBRARIES})
   catch_discover_tests(${name}_tests TEST_PREFIX "${name}: " DISCOVERY_MODE PRE_TEST)
 endfunction()
+
+add_subdirectory(spirv)
