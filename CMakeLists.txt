@@ -9,6 +9,8 @@ include(Settings)
 include(Dependencies)
 include(SyclPrograms)
 
+add_subdirectory(support)
+add_subdirectory(schema)
 add_subdirectory(spirv)
 add_subdirectory(adapters/translate)
 add_subdirectory(samples)

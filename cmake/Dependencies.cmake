@@ -3,6 +3,10 @@
 find_package(Threads REQUIRED)
 find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 find_package(fmt REQUIRED)
+# Header-only, as the layer may need no library but libc. support/text.cpp holds the code.
+add_library(urr_fmt INTERFACE)
+target_include_directories(urr_fmt SYSTEM INTERFACE
+                           $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(FlatBuffers CONFIG REQUIRED NAMES flatbuffers FlatBuffers Flatbuffers)

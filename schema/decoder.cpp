@@ -1,0 +1,132 @@
+#include "schema/decoder.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "support/error.hpp"
+
+namespace urr::schema {
+namespace {
+
+[[noreturn]] void incomplete(const FieldInfo& field) {
+  throw Unsupported("the trace holds less of {} than the call asks for", name_of(field.name));
+}
+
+std::uint64_t count_of(const Record& source, const FieldInfo& field) {
+  return field.count_field < 0 ? field.fixed_count
+                               : source.get(source.table().fields[field.count_field].name);
+}
+
+}  // namespace
+
+Invocation::Invocation(const Release& release, Function function, const Record& record,
+                       Resolver& resolver, std::initializer_list<Field> dropped)
+    : Native(release, function, frame_), function_(function), resolver_(&resolver) {
+  if (!release.layout(function)) {
+    throw Unsupported("oneAPI {} lacks {}", release.name, name_of(function));
+  }
+  fill(*this, record, dropped);
+}
+
+std::byte* Invocation::allocate(std::size_t size) {
+  size = std::max<std::size_t>(size, 8);
+  return static_cast<std::byte*>(std::memset(arena_.allocate(size, 16), 0, size));
+}
+
+void Invocation::fill(const Native& target, const Record& source,
+                      std::initializer_list<Field> dropped) {
+  for (const FieldInfo& field : source.table().fields) {
+    if (!source.has(field.name) || std::ranges::count(dropped, field.name) != 0) continue;
+    if (target.has(field.name)) {
+      fill_field(target, field, source);
+    } else if (field.is_inline() ? source.get(field.name) != 0
+                                 : !field.is_output && source.count(field.name) != 0) {
+      throw Unsupported("{} has no {} in oneAPI {}", target.table().name, name_of(field.name),
+                        release().name);
+    }
+  }
+}
+
+void Invocation::fill_field(const Native& target, const FieldInfo& field, const Record& source) {
+  std::byte* place = target.locate(*target.table().find(field.name));
+  const Type type = field.type;
+  if (field.is_inline()) {
+    store_scalar(place, type.size, scalar(type, source.get(field.name)));
+  } else if (type.kind == Kind::string && !field.is_output) {
+    const std::string_view text = source.text(field.name);
+    store(place, std::memcpy(allocate(text.size() + 1), text.data(), text.size()));
+  } else if (type.kind == Kind::chain || (field.shape == Shape::pointer &&
+                                          type.kind == Kind::structure && !field.is_vector)) {
+    store(place, structure(source.child(field.name)));
+  } else if (field.shape != Shape::pointer) {
+    fill_elements(place, field, source, field.fixed_count);
+  } else if (type.kind == Kind::payload) {
+    store(place, payload(source, field, count_of(source, field)));
+  } else {
+    const std::uint64_t count = count_of(source, field);
+    const std::size_t size =
+        type.kind == Kind::structure ? release().structs[type.index].size : type.size;
+    if (count > max_array_bytes / std::max<std::size_t>(size, 1)) incomplete(field);
+    std::byte* elements = allocate(count * size);
+    if (!field.is_output) fill_elements(elements, field, source, count);
+    store(place, elements);
+  }
+}
+
+void Invocation::fill_elements(std::byte* elements, const FieldInfo& field, const Record& source,
+                               std::size_t count) {
+  if (source.count(field.name) < count) incomplete(field);
+  const Type type = field.type;
+  if (type.kind == Kind::structure) {
+    const Layout& layout = release().structs[type.index];
+    for (std::size_t index = 0; index < count; ++index) {
+      const Record element = source.child(field.name, index);
+      if (!layout) throw Unsupported("oneAPI {} lacks {}", release().name, element.table().name);
+      fill(Native(release(), element.type(), elements + index * layout.size), element, {});
+    }
+    return;
+  }
+  const std::byte* recorded = source.array<std::byte>(field.name).data();
+  for (std::size_t at = 0; at < count * type.size; at += type.size) {
+    store_scalar(elements + at, type.size, scalar(type, load_scalar(recorded + at, type.size)));
+  }
+}
+
+Address Invocation::payload(const Record& source, const FieldInfo& field, std::uint64_t count) {
+  const std::vector<std::byte> bytes = resolver_->payload(source.array<Extent>(field.name));
+  std::byte* data = allocate(bytes.size());
+  std::ranges::copy(bytes, data);
+  if (field.limit_field < 0) {
+    if (bytes.size() < count) incomplete(field);
+    return address_of(data);
+  }
+  const auto lengths = source.array(source.table().fields[field.limit_field].name);
+  if (lengths.size() < count) incomplete(field);
+  std::byte* parts = allocate(8 * count);
+  std::size_t used = 0;
+  for (std::size_t index = 0; index < count; used += lengths[index++]) {
+    if (lengths[index] > bytes.size() - used) incomplete(field);
+    store(parts + 8 * index, data + used);
+  }
+  return address_of(parts);
+}
+
+Address Invocation::structure(const Record& source) {
+  if (source.type() == Struct::base_properties) {
+    throw Unsupported("its pNext chain holds the unknown structure type {}",
+                      source.get(Field::stype));
+  }
+  const Layout& layout = release().layout(source.type());
+  if (!layout) throw Unsupported("oneAPI {} lacks {}", release().name, source.table().name);
+  std::byte* data = allocate(layout.size);
+  fill(Native(release(), source.type(), data), source, {});
+  return address_of(data);
+}
+
+std::uint64_t Invocation::scalar(Type type, std::uint64_t recorded) {
+  if (type.kind == Kind::address) return 0;
+  if (type.kind != Kind::handle) return release().to_native(type, recorded);
+  return recorded != 0 ? resolver_->resolve(static_cast<HandleType>(type.index), recorded) : 0;
+}
+
+}  // namespace urr::schema

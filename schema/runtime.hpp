@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "schema/native.hpp"
+
+namespace urr::schema {
+
+inline constexpr const char* loader_soname = "libur_loader.so.0";
+
+/// The functions of a loaded UR implementation, whichever release it is.
+class Runtime {
+ public:
+  using Lookup = std::function<void*(const char* name)>;
+
+  Runtime(const Release& release, const Lookup& lookup);
+
+  /// Identifies a loader by the names it exports: releases change signatures under one version
+  /// number. Throws Unsupported for an unknown one. Functions are looked up in `scope`
+  /// (RTLD_DEFAULT or RTLD_NEXT) first, so that preloaded libraries keep their turn.
+  static Runtime from_loader(void* loader, void* scope);
+
+  const Release& release() const { return *release_; }
+  bool has(Function function) const { return entries_[static_cast<int>(function)] != nullptr; }
+
+  /// Returns the result as the runtime numbers it.
+  std::uint32_t forward(Function function, const Frame& frame) const;
+  Result result_of(std::uint32_t native) const {
+    return native == 0 ? 0 : release_->from_native(type_of(Enum::result), native);
+  }
+  /// A function that this runtime lacks fails as an unsupported feature.
+  Result call(Function function, const Frame& frame) const;
+  /// Parameters that are not named are zero.
+  Result call(Function function, Arguments arguments, Arguments more = {}) const;
+
+  /// The answer of a GetInfo function, or nothing if it fails.
+  template <typename T>
+  std::optional<T> query(Function function, Arguments subject) const {
+    T value{};
+    const Result result =
+        call(function, subject, {{Field::propSize, sizeof value}, {Field::pPropValue, &value}});
+    return result == ur::result::success ? std::optional(value) : std::nullopt;
+  }
+  std::string query_text(Function function, Arguments subject) const;
+  /// The handles that a function such as urDeviceGet lists, by its three parameters for that.
+  std::vector<Handle> list(Function function, Arguments subject, Field capacity, Field handles,
+                           Field count) const;
+
+ private:
+  const Release* release_;
+  std::array<void*, function_count> entries_{};
+};
+
+/// The file that a dlopen handle came from.
+std::string library_path(void* library);
+
+/// Calls a function with the first `size` bytes of a frame.
+std::uint32_t call_with_frame(void* entry, const Frame& frame, std::size_t size);
+
+}  // namespace urr::schema
