@@ -19,4 +19,5 @@ function(urr_add_tests name)
   catch_discover_tests(${name}_tests TEST_PREFIX "${name}: " DISCOVERY_MODE PRE_TEST)
 endfunction()
 
+add_subdirectory(programs)
 add_subdirectory(spirv)

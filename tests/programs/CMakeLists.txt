@@ -1,0 +1,24 @@
+# Self-checking programs for the record and replay tests. cases.hpp says how to run them.
+
+if(NOT TARGET ur::loader)
+  urr_leave_out("the test programs" "the UR loader was not found")
+  return()
+endif()
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
+include(SpirvModules)
+if(URR_CAN_MAKE_SPIRV)
+  add_library(urr_bare STATIC bare/session.cpp)
+  urr_add_spirv_modules(urr_bare bare/words.cl)
+  target_link_libraries(urr_bare PUBLIC ur::loader)
+
+  add_executable(ur_cases ur/buffers.cpp ur/command_buffers.cpp ur/main.cpp ur/native.cpp
+                          ur/programs.cpp ur/queries.cpp ur/queues.cpp ur/usm.cpp)
+  urr_add_spirv_modules(ur_cases ur/callee.cl ur/caller.cl ur/constants.cl ur/images.cl
+                        ur/variable.cl)
+  # The cases spend their time in the driver, so optimising them only slows the build.
+  target_compile_options(ur_cases PRIVATE -O0)
+  target_link_libraries(ur_cases PRIVATE urr_bare Threads::Threads)
+else()
+  urr_leave_out("the bare UR test programs" "clang-19 or llvm-spirv-19 was not found")
+endif()

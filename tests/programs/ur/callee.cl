@@ -1,0 +1,3 @@
+uint cube(uint value) {
+  return value * value * value;
+}
