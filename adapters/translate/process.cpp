@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <string_view>
 #include <system_error>
 
@@ -73,6 +74,23 @@ std::vector<char*> child_environment() {
   return kept;
 }
 
+ProcessResult collect(pid_t child, const MemoryFile& out, const MemoryFile& errors) {
+  int status = 0;
+  pid_t reaped = 0;
+  do {
+    reaped = waitpid(child, &status, 0);
+  } while (reaped < 0 && errno == EINTR);
+
+  ProcessResult result;
+  if (reaped == child) {
+    result.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  }
+  result.output = out.contents<std::vector<std::byte>>();
+  result.errors = errors.contents<std::string>();
+  while (result.errors.ends_with('\n')) result.errors.pop_back();
+  return result;
+}
+
 }  // namespace
 
 ProcessResult run_process(const std::vector<std::string>& command,
@@ -99,20 +117,24 @@ ProcessResult run_process(const std::vector<std::string>& command,
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) fail(error, "cannot start " + command[0]);
 
-  int status = 0;
-  pid_t reaped = 0;
-  do {
-    reaped = waitpid(child, &status, 0);
-  } while (reaped < 0 && errno == EINTR);
+  return collect(child, out, errors);
+}
 
-  ProcessResult result;
-  if (reaped == child) {
-    result.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+ProcessResult run_forked(const std::function<std::vector<std::byte>()>& work) {
+  const MemoryFile out;
+  const MemoryFile errors;
+  const pid_t child = fork();
+  if (child < 0) fail(errno, "cannot start a process");
+  if (child > 0) return collect(child, out, errors);
+
+  dup2(errors.descriptor(), STDERR_FILENO);
+  try {
+    out.fill(work());
+  } catch (const std::exception& error) {
+    std::fputs(error.what(), stderr);
+    _exit(1);
   }
-  result.output = out.contents<std::vector<std::byte>>();
-  result.errors = errors.contents<std::string>();
-  while (result.errors.ends_with('\n')) result.errors.pop_back();
-  return result;
+  _exit(0);
 }
 
 }  // namespace urr::translate

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -20,5 +21,9 @@ struct ProcessResult {
 /// host program's runtime and could replace the helper's libraries. Throws std::system_error.
 ProcessResult run_process(const std::vector<std::string>& command,
                           std::span<const std::byte> input);
+
+/// Runs `work` in a copy of this process, which must have one thread. What it returns is the
+/// output. If it throws, the status is 1 and the errors hold the message.
+ProcessResult run_forked(const std::function<std::vector<std::byte>()>& work);
 
 }  // namespace urr::translate
