@@ -81,9 +81,10 @@ Value* lower_builtin(llvm::CallInst& instruction, const Library& library) {
   auto [name, parameters] = split_mangled(instruction.getCalledFunction()->getName());
   BuiltinCall call{builder, library, {}, {}, parameters, {}, instruction.getType()};
   for (Value* argument : instruction.args()) {
-    call.arguments.push_back(argument->getType()->isPointerTy()
-                                 ? builder.CreateAddrSpaceCast(argument, builder.getPtrTy(flat_space))
-                                 : argument);
+    call.arguments.push_back(
+        argument->getType()->isPointerTy()
+            ? builder.CreateAddrSpaceCast(argument, builder.getPtrTy(flat_space))
+            : argument);
   }
 
   if (name.consume_front("__devicelib_")) {
@@ -216,7 +217,8 @@ Value* Library::call(llvm::IRBuilder<>& builder, StringRef name, llvm::ArrayRef<
         parts.push_back(argument);
       }
     }
-    vector = builder.CreateInsertElement(vector, call_function(builder, *scalar, parts, component), i);
+    vector =
+        builder.CreateInsertElement(vector, call_function(builder, *scalar, parts, component), i);
   }
   return vector;
 }
@@ -225,7 +227,8 @@ void replace_as_unsupported(llvm::CallInst& call, const std::string& cause) {
   llvm::IRBuilder<> builder(&call);
   builder.CreateCall(
       call.getModule()->getOrInsertFunction(unsupported_prefix.str() + cause, builder.getVoidTy()));
-  replace(call, call.getType()->isVoidTy() ? nullptr : llvm::Constant::getNullValue(call.getType()));
+  replace(call,
+          call.getType()->isVoidTy() ? nullptr : llvm::Constant::getNullValue(call.getType()));
 }
 
 void lower_builtins(llvm::Module& module, const Library& library) {

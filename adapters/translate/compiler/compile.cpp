@@ -34,7 +34,8 @@ std::string host_access_name(const llvm::GlobalVariable& variable) {
     if (decoration == nullptr || decoration->getNumOperands() != 3) continue;
     const auto* kind = llvm::mdconst::dyn_extract<llvm::ConstantInt>(decoration->getOperand(0));
     const auto* name = dyn_cast<llvm::MDString>(decoration->getOperand(2));
-    if (kind != nullptr && name != nullptr && llvm::is_contained(host_access, kind->getZExtValue())) {
+    if (kind != nullptr && name != nullptr &&
+        llvm::is_contained(host_access, kind->getZExtValue())) {
       return name->getString().str();
     }
   }
@@ -63,7 +64,8 @@ std::string rename(llvm::GlobalValue& value, llvm::StringRef wanted) {
   return unique;
 }
 
-void link_library(llvm::Module& module, std::unique_ptr<llvm::Module> library, const Target& target) {
+void link_library(llvm::Module& module, std::unique_ptr<llvm::Module> library,
+                  const Target& target) {
   target.adopt(*library);
   if (llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded)) {
     throw TranslationError("a library of builtins does not link");
@@ -74,7 +76,8 @@ void link_builtins(llvm::Module& module, const Target& target) {
   llvm::LLVMContext& context = module.getContext();
   auto builtins = target.load_builtins(context);
   lower_builtins(module, Library(*builtins));
-  module.getOrInsertFunction(start_function, builtins->getFunction(start_function)->getFunctionType());
+  module.getOrInsertFunction(start_function,
+                             builtins->getFunction(start_function)->getFunctionType());
   link_library(module, std::move(builtins), target);
   for (auto& library : target.load_vendor_libraries(context)) {
     link_library(module, std::move(library), target);
@@ -100,10 +103,6 @@ void link_builtins(llvm::Module& module, const Target& target) {
     // LLVM inlines no function whose caller differs in these.
     for (const char* attribute : {"target-cpu", "target-features", "no-builtins"}) {
       function->removeFnAttr(attribute);
-    }
-    if (function->getName().starts_with("spirv_")) {
-      function->removeFnAttr(llvm::Attribute::OptimizeNone);
-      function->removeFnAttr(llvm::Attribute::NoInline);
     }
   }
 }
@@ -137,7 +136,8 @@ std::string find_missing(const llvm::Function& entry, const Target& target) {
   while (!pending.empty()) {
     const llvm::Constant* constant = pending.back();
     pending.pop_back();
-    if (const auto* global = dyn_cast<llvm::GlobalValue>(constant); global && global->isDeclaration()) {
+    if (const auto* global = dyn_cast<llvm::GlobalValue>(constant);
+        global && global->isDeclaration()) {
       causes.insert(why_missing(*global, target));
     } else if (const auto* function = dyn_cast<llvm::Function>(constant)) {
       for (const llvm::Instruction& instruction : llvm::instructions(function)) {
@@ -166,7 +166,8 @@ void verify(const llvm::Module& module) {
   if (llvm::verifyModule(module, &stream)) throw TranslationError(problems);
 }
 
-Bundle generate(llvm::Module& source, Kernels kernels, const Request& request, const Target& target) {
+Bundle generate(llvm::Module& source, Kernels kernels, const Request& request,
+                const Target& target) {
   std::vector<llvm::GlobalObject*> roots(kernels.begin(), kernels.end());
   for (llvm::GlobalVariable& variable : source.globals()) {
     if (is_device_global(variable)) roots.push_back(&variable);
@@ -224,6 +225,18 @@ Bundle generate(llvm::Module& source, Kernels kernels, const Request& request, c
   return bundle;
 }
 
+std::vector<llvm::Function*> select_kernels(llvm::Module& source, const Request& request) {
+  const std::set<std::string_view> wanted(request.kernels.begin(), request.kernels.end());
+  std::vector<llvm::Function*> kernels;
+  for (llvm::Function& function : source) {
+    if (function.getCallingConv() == llvm::CallingConv::SPIR_KERNEL && !function.isDeclaration() &&
+        (wanted.empty() || wanted.contains(function.getName()))) {
+      kernels.push_back(&function);
+    }
+  }
+  return kernels;
+}
+
 /// LLVM ends the process on much that it cannot compile, so each attempt runs in a child.
 class Attempts {
  public:
@@ -234,10 +247,12 @@ class Attempts {
     ProcessResult result = attempt(kernels);
     if (result.status != 0) {
       // If no kernel is to blame, there is no point in looking for one.
-      if (const ProcessResult bare = attempt({}); bare.status != 0) throw TranslationError(cause(bare));
+      if (const ProcessResult bare = attempt({}); bare.status != 0)
+        throw TranslationError(cause(bare));
       find_failures(kernels, result);
       std::erase_if(kernels, [&](const llvm::Function* kernel) {
-        return llvm::is_contained(llvm::map_range(failures_, std::mem_fn(&Kernel::name)), kernel->getName());
+        return llvm::is_contained(llvm::map_range(failures_, std::mem_fn(&Kernel::name)),
+                                  kernel->getName());
       });
       result = attempt(kernels);
       if (result.status != 0) throw TranslationError(cause(result));
@@ -253,7 +268,7 @@ class Attempts {
   }
 
   static std::string cause(const ProcessResult& result) {
-    const std::string first_line = result.errors.substr(0, result.errors.find('\n'));
+    std::string first_line = result.errors.substr(0, result.errors.find('\n'));
     if (!first_line.empty()) return first_line;
     return "the compiler ended with status " + std::to_string(result.status.value_or(-1));
   }
@@ -265,7 +280,8 @@ class Attempts {
                            .unsupported = "code that LLVM cannot compile (" + cause(result) + ")"});
       return;
     }
-    for (const Kernels half : {kernels.first(kernels.size() / 2), kernels.subspan(kernels.size() / 2)}) {
+    for (const Kernels half :
+         {kernels.first(kernels.size() / 2), kernels.subspan(kernels.size() / 2)}) {
       find_failures(half, attempt(half));
     }
   }
@@ -282,16 +298,26 @@ Bundle compile(const Request& request) {
   const std::unique_ptr<Target> target = make_target(request.target);
   llvm::LLVMContext context;
   const std::unique_ptr<llvm::Module> source = read_source(context, request.modules);
+  return Attempts(*source, request, *target).compile(select_kernels(*source, request));
+}
 
-  const std::set<std::string_view> wanted(request.kernels.begin(), request.kernels.end());
-  std::vector<llvm::Function*> kernels;
-  for (llvm::Function& function : *source) {
-    if (function.getCallingConv() == llvm::CallingConv::SPIR_KERNEL && !function.isDeclaration() &&
-        (wanted.empty() || wanted.contains(function.getName()))) {
-      kernels.push_back(&function);
+std::set<std::string> list_unresolved(const Request& request) {
+  const std::unique_ptr<Target> target = make_target(request.target);
+  llvm::LLVMContext context;
+  const std::unique_ptr<llvm::Module> source = read_source(context, request.modules);
+  const std::vector<llvm::Function*> kernels = select_kernels(*source, request);
+  llvm::Module module("urr", context);
+  target->adopt(module);
+  copy_flattened(std::vector<llvm::GlobalObject*>(kernels.begin(), kernels.end()), module);
+  lower_builtins(module, Library(*target->load_builtins(context)));
+  verify(module);
+  std::set<std::string> causes;
+  for (const llvm::Function& function : module) {
+    if (llvm::StringRef name = function.getName(); name.consume_front(unsupported_prefix)) {
+      causes.insert(name.str());
     }
   }
-  return Attempts(*source, request, *target).compile(std::move(kernels));
+  return causes;
 }
 
 }  // namespace urr::translate

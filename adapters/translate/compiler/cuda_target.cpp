@@ -135,10 +135,10 @@ class CudaTarget final : public Target {
     // Older PTX suits older drivers, but allows only 4 KiB of parameters.
     const char* version = parameter_bytes > 4096 ? "+ptx81" : "+ptx78";
     const std::string processor = "sm_" + std::to_string(architecture_);
-    return {LLVMCreateTargetMachine(target, triple, processor.c_str(), version,
-                                    LLVMCodeGenLevelAggressive, LLVMRelocDefault,
-                                    LLVMCodeModelDefault),
-            LLVMDisposeTargetMachine};
+    return {
+        LLVMCreateTargetMachine(target, triple, processor.c_str(), version,
+                                LLVMCodeGenLevelAggressive, LLVMRelocDefault, LLVMCodeModelDefault),
+        LLVMDisposeTargetMachine};
   }
 
   unsigned architecture_;
@@ -151,7 +151,8 @@ std::unique_ptr<Target> make_target(const std::string& name) {
   unsigned wanted = 0;
   if (name.starts_with(prefix)) {
     const char* end = name.data() + name.size();
-    const std::string_view suffix(std::from_chars(name.data() + prefix.size(), end, wanted).ptr, end);
+    const std::string_view suffix(std::from_chars(name.data() + prefix.size(), end, wanted).ptr,
+                                  end);
     if (!suffix.empty() && suffix != "a" && suffix != "f") wanted = 0;
   }
   if (wanted < architectures.front()) {

@@ -57,7 +57,8 @@ std::uint32_t max_threads(const llvm::Function& source, const Kernel& kernel) {
 std::uint32_t choose_sub_group_size(const llvm::Function& source, const Request& request,
                                     const Target& target) {
   // -1 and -2 stand for the named sizes "automatic" and "primary".
-  const auto required = static_cast<std::int32_t>(execution_mode(source, "intel_reqd_sub_group_size")[0]);
+  const auto required =
+      static_cast<std::int32_t>(execution_mode(source, "intel_reqd_sub_group_size")[0]);
   if (required > 0) return required;
   const auto recorded = request.sub_group_sizes.find(source.getName().str());
   const bool known = recorded != request.sub_group_sizes.end() && recorded->second != 0;
@@ -128,7 +129,8 @@ Value* unpack(llvm::IRBuilder<>& builder, llvm::Argument& given, const llvm::Arg
   llvm::BasicBlock& start = builder.GetInsertBlock()->getParent()->getEntryBlock();
   llvm::AllocaInst* copy = llvm::IRBuilder<>(&start, start.begin()).CreateAlloca(contents);
   copy->setAlignment(std::max(copy->getAlign(), wanted.getParamAlign().valueOrOne()));
-  builder.CreateMemCpy(copy, copy->getAlign(), &given, alignment, layout.getTypeAllocSize(contents));
+  builder.CreateMemCpy(copy, copy->getAlign(), &given, alignment,
+                       layout.getTypeAllocSize(contents));
   return builder.CreateAddrSpaceCast(copy, type);
 }
 
@@ -204,7 +206,8 @@ llvm::Function* EntryBuilder::declare(const llvm::Function& source, llvm::Functi
       kernel.parameters.push_back(
           {Parameter::Kind::value, add(passed, size, alignment), static_cast<std::uint32_t>(size)});
     } else if (original->getPointerAddressSpace() == spir_local) {
-      kernel.parameters.push_back({Parameter::Kind::local, add(Type::getInt32Ty(context), 4, 4), 4});
+      kernel.parameters.push_back(
+          {Parameter::Kind::local, add(Type::getInt32Ty(context), 4, 4), 4});
     } else {
       Type* pointer = llvm::PointerType::get(context, global_space);
       kernel.parameters.push_back({Parameter::Kind::pointer, add(pointer, 8, 8), 8});
@@ -297,14 +300,16 @@ llvm::Function* EntryBuilder::build(const llvm::Function& source, llvm::Function
   Value* state = builder.CreateAddrSpaceCast(
       builder.CreateAlloca(llvm::ArrayType::get(builder.getInt64Ty(), state_bytes / 8)), flat);
   const auto& required = kernel.required_work_group_size;
-  llvm::CallInst* start = builder.CreateCall(
-      module_.getFunction(start_function),
-      {state, builder.CreateAddrSpaceCast(entry->getArg(body.arg_size()), flat), builder.getInt32(0),
-       builder.getInt32(required[0]), builder.getInt32(required[1]), builder.getInt32(required[2])});
+  llvm::CallInst* start =
+      builder.CreateCall(module_.getFunction(start_function),
+                         {state, builder.CreateAddrSpaceCast(entry->getArg(body.arg_size()), flat),
+                          builder.getInt32(0), builder.getInt32(required[0]),
+                          builder.getInt32(required[1]), builder.getInt32(required[2])});
   builder.CreateCondBr(start, run, leave);
 
   builder.SetInsertPoint(run);
   std::vector<Value*> arguments;
+  arguments.reserve(body.arg_size());
   for (unsigned i = 0; i < body.arg_size(); ++i) {
     arguments.push_back(unpack(builder, *entry->getArg(i), *body.getArg(i),
                                kernel.parameters[i].kind, dynamic_local_));
@@ -337,7 +342,8 @@ llvm::Function* EntryBuilder::build(const llvm::Function& source, llvm::Function
   answer(sub_group_queries, builder.getInt32(kernel.sub_group_size));
   answer(calls_to(state_query, *entry), state);
   if (const auto queries = calls_to(scratch_query, *entry); !queries.empty()) {
-    auto* scratch = make_local_array(module_, "urr_slots", 8 * max_work_group_size / narrowest_piece, 16);
+    auto* scratch =
+        make_local_array(module_, "urr_slots", 8 * max_work_group_size / narrowest_piece, 16);
     answer(queries, builder.CreateAddrSpaceCast(scratch, flat));
   }
   // Its constant operands must fold away before anything else looks at the state.

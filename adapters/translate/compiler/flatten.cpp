@@ -1,5 +1,6 @@
 #include "adapters/translate/compiler/flatten.hpp"
 
+#include <llvm/IR/AttributeMask.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
@@ -126,13 +127,18 @@ class Flattener final : public llvm::ValueMapTypeRemapper, public llvm::ValueMat
   }
 
   void copy_body(llvm::Function& from, llvm::Function& to) {
-    for (llvm::Argument& argument : from.args()) values_[&argument] = to.getArg(argument.getArgNo());
+    for (llvm::Argument& argument : from.args())
+      values_[&argument] = to.getArg(argument.getArgNo());
     llvm::SmallVector<llvm::ReturnInst*> returns;
     llvm::CloneFunctionInto(&to, &from, values_, llvm::CloneFunctionChangeType::DifferentModule,
                             returns, "", nullptr, this, this);
     to.setCallingConv(llvm::CallingConv::C);
     to.setVisibility(llvm::GlobalValue::DefaultVisibility);
     to.clearMetadata();
+    // A program built with -O0 has these everywhere, and a GPU pays dearly for each call.
+    llvm::AttributeMask unoptimised;
+    unoptimised.addAttribute(llvm::Attribute::NoInline).addAttribute(llvm::Attribute::OptimizeNone);
+    to.removeFnAttrs(unoptimised);
     for (unsigned i = 0; i < to.arg_size(); ++i) {
       for (const auto kind : {llvm::Attribute::ByVal, llvm::Attribute::StructRet}) {
         if (!to.hasParamAttribute(i, kind)) continue;
@@ -144,6 +150,7 @@ class Flattener final : public llvm::ValueMapTypeRemapper, public llvm::ValueMat
     for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(to))) {
       if (auto* call = dyn_cast<llvm::CallInst>(&instruction)) {
         call->setCallingConv(llvm::CallingConv::C);
+        call->removeFnAttrs(unoptimised);
       } else if (llvm::isa<llvm::AddrSpaceCastInst>(instruction) &&
                  instruction.getType() == instruction.getOperand(0)->getType()) {
         instruction.replaceAllUsesWith(instruction.getOperand(0));

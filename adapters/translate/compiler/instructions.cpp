@@ -195,8 +195,8 @@ Value* ignore_hint(BuiltinCall& call) {
 Value* select(BuiltinCall& call) {
   auto& builder = call.builder;
   Value* condition = call.arguments[2];
-  Value* chosen =
-      call.result->isVectorTy() ? builder.CreateIsNeg(condition) : builder.CreateIsNotNull(condition);
+  Value* chosen = call.result->isVectorTy() ? builder.CreateIsNeg(condition)
+                                            : builder.CreateIsNotNull(condition);
   return builder.CreateSelect(chosen, call.arguments[1], call.arguments[0]);
 }
 
@@ -231,7 +231,8 @@ Value* any_or_all(BuiltinCall& call) {
   Value* truths = builder.CreateIsNotNull(call.arguments[0]);
   Value* answer = nullptr;
   for (unsigned i = 0; i < width_of(truths->getType()); ++i) {
-    Value* part = truths->getType()->isVectorTy() ? builder.CreateExtractElement(truths, i) : truths;
+    Value* part =
+        truths->getType()->isVectorTy() ? builder.CreateExtractElement(truths, i) : truths;
     answer = i == 0               ? part
              : call.name == "Any" ? builder.CreateOr(answer, part)
                                   : builder.CreateAnd(answer, part);
@@ -306,7 +307,8 @@ Value* lower_to_instructions(BuiltinCall& call) {
           .Cases("ConvertFToS", "ConvertFToU", {float_to_integer, 1})
           .Cases("ConvertSToF", "ConvertUToF", {integer_to_float, 1})
           .Case("FConvert", {float_to_float, 1})
-          .Cases("SConvert", "UConvert", "SatConvertSToU", "SatConvertUToS", {integer_to_integer, 1})
+          .Cases("SConvert", "UConvert", "SatConvertSToU", "SatConvertUToS",
+                 {integer_to_integer, 1})
           .Cases("vloadn", "vload_half", "vload_halfn", "vloada_halfn", {load_vector, 2})
           .Cases("vstoren", "vstore_half", "vstore_halfn", "vstorea_halfn", {store_vector, 3})
           .Cases("vstore_half_r", "vstore_halfn_r", "vstorea_halfn_r", {store_vector, 4})
@@ -320,7 +322,8 @@ Value* lower_to_instructions(BuiltinCall& call) {
           .Case("shuffle2", {shuffle, 3})
           .Cases("Any", "All", {any_or_all, 1})
           .Case("GroupNonUniformAllEqual", {all_equal, 2})
-          .Cases("IAddCarry", "ISubBorrow", "UMulExtended", "SMulExtended", {extended_arithmetic, 2})
+          .Cases("IAddCarry", "ISubBorrow", "UMulExtended", "SMulExtended",
+                 {extended_arithmetic, 2})
           .Cases("SDot", "UDot", "SUDot", {integer_dot, 2})
           .Cases("SDotAccSat", "UDotAccSat", "SUDotAccSat", {integer_dot, 3})
           .Default({});

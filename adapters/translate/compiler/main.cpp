@@ -54,6 +54,7 @@ struct Options {
   std::vector<std::string> spec_constants;
   std::vector<std::string> sub_group_sizes;
   bool by_row = false;
+  bool unresolved = false;
   std::string bundle_path;
   std::string code_path;
 };
@@ -80,12 +81,19 @@ int translate_files(Options& options) {
     request.modules.emplace_back(specialised).spirv = read_all(file);
   }
 
+  if (options.unresolved) {
+    const std::set<std::string> causes = list_unresolved(request);
+    for (const std::string& cause : causes) std::cout << cause << '\n';
+    return causes.empty() ? 0 : exit_unsupported;
+  }
   const Bundle bundle = compile(request);
   for (const std::string& name : request.kernels) {
-    if (bundle.find_kernel(name) == nullptr) throw TranslationError("there is no kernel \"" + name + "\"");
+    if (bundle.find_kernel(name) == nullptr)
+      throw TranslationError("there is no kernel \"" + name + "\"");
   }
   if (!options.bundle_path.empty()) write_all(options.bundle_path, serialize(bundle));
-  if (!options.code_path.empty()) write_all(options.code_path, std::as_bytes(std::span(bundle.code)));
+  if (!options.code_path.empty())
+    write_all(options.code_path, std::as_bytes(std::span(bundle.code)));
   int status = 0;
   for (const Kernel& kernel : bundle.kernels) {
     if (kernel.unsupported.empty()) continue;
@@ -119,6 +127,8 @@ int run(int count, char** words) {
   add_list("--sub-group-size", options.sub_group_sizes, "KERNEL=N", "Emulate this sub-group size");
   app.add_flag("--sub-groups-by-row", options.by_row,
                "Start a sub-group at each row of a work-group, as Intel's CPU device does");
+  app.add_flag("--unresolved", options.unresolved,
+               "Only list the builtins and functions that are called and that nothing defines");
   try {
     app.parse(count, words);
   } catch (const CLI::ParseError& error) {

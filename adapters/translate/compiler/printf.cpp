@@ -28,7 +28,10 @@ class Printer {
     std::string conversion = "%" + prefix.str();
     if (type->isIntegerTy() && StringRef("diouxX").contains(letter)) {
       const bool is_signed = letter == 'd' || letter == 'i';
-      const unsigned asked = length == "hh" ? 8 : length == "h" ? 16 : length == "hl" || length.empty() ? 32 : 64;
+      const unsigned asked = length == "hh"                     ? 8
+                             : length == "h"                    ? 16
+                             : length == "hl" || length.empty() ? 32
+                                                                : 64;
       value = builder_.CreateIntCast(value, builder_.getIntNTy(asked), is_signed);
       value = builder_.CreateIntCast(value, builder_.getIntNTy(std::max(asked, 32U)), is_signed);
       if (asked == 64) conversion += "ll";
@@ -126,8 +129,9 @@ Value* lower_printf(BuiltinCall& call) {
       for (unsigned i = 0; i < (vector == nullptr ? 1 : vector->getNumElements()); ++i) {
         if (i > 0) printer.add_text(",");
         for (Value* star : values.take_front(stars)) printer.add_argument(star);
-        printer.add_conversion(prefix, length, format.front(),
-                               vector == nullptr ? value : call.builder.CreateExtractElement(value, i));
+        printer.add_conversion(
+            prefix, length, format.front(),
+            vector == nullptr ? value : call.builder.CreateExtractElement(value, i));
       }
       values = values.drop_front(stars + 1);
       format = format.drop_front();

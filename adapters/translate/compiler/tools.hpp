@@ -21,8 +21,8 @@ inline std::string find_tool(const char* variable, const std::filesystem::path& 
   }
   if (exists(configured)) return configured;
   std::error_code ignored;
-  std::string beside =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / configured.filename();
+  std::string beside = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() /
+                       configured.filename();
   if (exists(beside)) return beside;
   throw TranslationError("the translator needs " + configured.filename().string() +
                          ", which is no longer at " + configured.string() + "; name it in " +

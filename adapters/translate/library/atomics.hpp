@@ -30,7 +30,8 @@ U compare_exchange(U* place, int scope, U expected, U desired) {
     const U32 shift = 8 * offset;
     U32 seen = *static_cast<volatile U32*>(word);
     while (U(seen >> shift) == expected) {
-      const U32 found = compare_exchange(word, scope, seen, seen ^ U32(expected ^ desired) << shift);
+      const U32 found =
+          compare_exchange(word, scope, seen, seen ^ U32(expected ^ desired) << shift);
       if (found == seen) break;
       seen = found;
     }
@@ -72,13 +73,13 @@ T fetch_add(T* place, int scope, T value) {
 namespace urr::builtins {
 
 // `instruction` is the hardware's form, and `result` the new value in terms of `old` and `value`.
-#define URR_ATOMIC(name, T, instruction, result)                                              \
-  static T name(T* place, int scope, int semantics, T value) {                                \
-    const Ordering ordering(scope, semantics);                                                \
-    if constexpr (sizeof(T) >= 4) {                                                           \
-      if (scope != cross_device) return instruction(place, value, __ATOMIC_RELAXED);          \
-    }                                                                                         \
-    return update(place, scope, [&]([[maybe_unused]] T old) { return result; });              \
+#define URR_ATOMIC(name, T, instruction, result)                                     \
+  static T name(T* place, int scope, int semantics, T value) {                       \
+    const Ordering ordering(scope, semantics);                                       \
+    if constexpr (sizeof(T) >= 4) {                                                  \
+      if (scope != cross_device) return instruction(place, value, __ATOMIC_RELAXED); \
+    }                                                                                \
+    return update(place, scope, [&]([[maybe_unused]] T old) { return result; });     \
   }
 
 template <class U>

@@ -39,7 +39,9 @@ template struct Rounded<Half>;
 template struct Rounded<float>;
 template struct Rounded<double>;
 
-float ConvertBF16ToF(U16 x) { return from_bits<float>(U32(x) << 16); }
+float ConvertBF16ToF(U16 x) {
+  return from_bits<float>(U32(x) << 16);
+}
 U16 ConvertFToBF16(float x) {
   const U32 bits = bits_of(x);
   if (x != x) return bits >> 16 | 0x40;

@@ -11,11 +11,11 @@ U32 lane() {
   return __nvvm_read_ptx_sreg_laneid();
 }
 
-#define URR_REGISTER(name, reg)                                \
-  U32 name(int dimension) {                                    \
+#define URR_REGISTER(name, reg)                                  \
+  U32 name(int dimension) {                                      \
     if (dimension == 0) return __nvvm_read_ptx_sreg_##reg##_x(); \
     if (dimension == 1) return __nvvm_read_ptx_sreg_##reg##_y(); \
-    return __nvvm_read_ptx_sreg_##reg##_z();                   \
+    return __nvvm_read_ptx_sreg_##reg##_z();                     \
   }
 URR_REGISTER(thread_id, tid)
 URR_REGISTER(block_id, ctaid)
@@ -69,29 +69,29 @@ bool is_private(const void* pointer) {
 }
 
 // LLVM 19 drops the scope of an atomic instruction, which leaves PTX's default, the device.
-#define URR_SYSTEM_EXCHANGE(T, type, reg)                        \
-  template <>                                                    \
-  T system_compare_exchange(T* place, T expected, T desired) {   \
-    T old;                                                       \
+#define URR_SYSTEM_EXCHANGE(T, type, reg)                          \
+  template <>                                                      \
+  T system_compare_exchange(T* place, T expected, T desired) {     \
+    T old;                                                         \
     asm volatile("atom.relaxed.sys.cas." type " %0, [%1], %2, %3;" \
-                 : "=" reg(old)                                  \
-                 : "l"(place), reg(expected), reg(desired)       \
-                 : "memory");                                    \
-    return old;                                                  \
+                 : "=" reg(old)                                    \
+                 : "l"(place), reg(expected), reg(desired)         \
+                 : "memory");                                      \
+    return old;                                                    \
   }
 URR_SYSTEM_EXCHANGE(U32, "b32", "r")
 URR_SYSTEM_EXCHANGE(U64, "b64", "l")
 #undef URR_SYSTEM_EXCHANGE
 
-#define URR_SYSTEM_ADD(T, type, reg)                         \
-  template <>                                                \
-  T system_fetch_add(T* place, T value) {                    \
-    T old;                                                   \
+#define URR_SYSTEM_ADD(T, type, reg)                           \
+  template <>                                                  \
+  T system_fetch_add(T* place, T value) {                      \
+    T old;                                                     \
     asm volatile("atom.relaxed.sys.add." type " %0, [%1], %2;" \
-                 : "=" reg(old)                              \
-                 : "l"(place), reg(value)                    \
-                 : "memory");                                \
-    return old;                                              \
+                 : "=" reg(old)                                \
+                 : "l"(place), reg(value)                      \
+                 : "memory");                                  \
+    return old;                                                \
   }
 URR_SYSTEM_ADD(U32, "u32", "r")
 URR_SYSTEM_ADD(U64, "u64", "l")
@@ -111,19 +111,27 @@ void fail_assertion(const char* expression, const char* file, int line, const ch
   __assertfail(expression, file, line, function, 1);
 }
 
-#define URR_FORWARD(name)                                \
-  extern "C" float __nv_##name##f(float);                \
-  extern "C" double __nv_##name(double);                 \
-  float name(float x) { return __nv_##name##f(x); }      \
-  double name(double x) { return __nv_##name(x); }
+#define URR_FORWARD(name)                 \
+  extern "C" float __nv_##name##f(float); \
+  extern "C" double __nv_##name(double);  \
+  float name(float x) {                   \
+    return __nv_##name##f(x);             \
+  }                                       \
+  double name(double x) {                 \
+    return __nv_##name(x);                \
+  }
 URR_VENDOR_UNARY(URR_FORWARD)
 #undef URR_FORWARD
 
-#define URR_FORWARD_WITH(name, FloatOperand, DoubleOperand)              \
-  extern "C" float __nv_##name##f(float, FloatOperand);                  \
-  extern "C" double __nv_##name(double, DoubleOperand);                  \
-  float name(float x, FloatOperand y) { return __nv_##name##f(x, y); }   \
-  double name(double x, DoubleOperand y) { return __nv_##name(x, y); }
+#define URR_FORWARD_WITH(name, FloatOperand, DoubleOperand) \
+  extern "C" float __nv_##name##f(float, FloatOperand);     \
+  extern "C" double __nv_##name(double, DoubleOperand);     \
+  float name(float x, FloatOperand y) {                     \
+    return __nv_##name##f(x, y);                            \
+  }                                                         \
+  double name(double x, DoubleOperand y) {                  \
+    return __nv_##name(x, y);                               \
+  }
 #define URR_FORWARD(name) URR_FORWARD_WITH(name, float, double)
 URR_VENDOR_BINARY(URR_FORWARD)
 URR_FORWARD_WITH(ldexp, int, int)

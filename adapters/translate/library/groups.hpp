@@ -139,7 +139,9 @@ bool GroupAny(int scope, bool predicate) {
   if (scope != sub_group) return collective<BitOr<bool>>(scope, reduce, predicate);
   return target::ballot(talking_sub_group().lanes(), predicate) != 0;
 }
-bool GroupAll(int scope, bool predicate) { return !GroupAny(scope, !predicate); }
+bool GroupAll(int scope, bool predicate) {
+  return !GroupAny(scope, !predicate);
+}
 
 Vector<U32, 4> GroupNonUniformBallot(int scope, bool predicate) {
   if (scope != sub_group) urr_unsupported("a vote across sub-groups");
@@ -154,7 +156,9 @@ static U64 ballot_bits(Vector<U32, 4> ballot) {
 bool GroupNonUniformAny(int scope, bool predicate) {
   return ballot_bits(GroupNonUniformBallot(scope, predicate)) != 0;
 }
-bool GroupNonUniformAll(int scope, bool predicate) { return !GroupNonUniformAny(scope, !predicate); }
+bool GroupNonUniformAll(int scope, bool predicate) {
+  return !GroupNonUniformAny(scope, !predicate);
+}
 bool GroupNonUniformBallotBitExtract(int, Vector<U32, 4> ballot, U32 index) {
   return ballot[index / 32 % 4] >> index % 32 & 1;
 }
@@ -193,6 +197,8 @@ void copy_elements(int scope, char* to, const char* from, U64 count, U64 stride,
     }
   }
 }
-void GroupWaitEvents(int scope, int, void*) { ControlBarrier(scope, scope, acquire_release); }
+void GroupWaitEvents(int scope, int, void*) {
+  ControlBarrier(scope, scope, acquire_release);
+}
 
 }  // namespace urr::builtins

@@ -108,8 +108,8 @@ struct Math {
   }
 
   static T powr(T x, T y) {
-    const bool undefined = x < 0 || Unordered(x, y) || (y == 0 && (x == 0 || IsInf(x))) ||
-                           (x == 1 && IsInf(y));
+    const bool undefined =
+        x < 0 || Unordered(x, y) || (y == 0 && (x == 0 || IsInf(x))) || (x == 1 && IsInf(y));
     return undefined ? not_a_number<T> : pow(fabs(x), y);
   }
   static T pown(T x, int n) {
@@ -131,7 +131,7 @@ struct Math {
     return odd ? copysign(root, x) : T(root);
   }
 
-#define URR_DEFINE(name)                         \
+#define URR_DEFINE(name)                          \
   static T native_##name(T x) { return name(x); } \
   static T half_##name(T x) { return name(x); }
   URR_DEFINE(cos)

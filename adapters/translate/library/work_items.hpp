@@ -108,13 +108,27 @@ inline U64 mask_below(U32 count) {
 
 namespace urr::builtins {
 
-U64 BuiltInWorkgroupId(U32 d) { return along(urr_state()->group_id, d, 0); }
-U64 BuiltInLocalInvocationId(U32 d) { return along(urr_state()->local_id, d, 0); }
-U64 BuiltInNumWorkgroups(U32 d) { return along(urr_state()->range.group_count, d, 1); }
-U64 BuiltInWorkgroupSize(U32 d) { return along(urr_state()->range.local_size, d, 1); }
-U64 BuiltInEnqueuedWorkgroupSize(U32 d) { return BuiltInWorkgroupSize(d); }
-U64 BuiltInGlobalOffset(U32 d) { return along(urr_state()->range.global_offset, d, 0); }
-U64 BuiltInGlobalSize(U32 d) { return BuiltInNumWorkgroups(d) * BuiltInWorkgroupSize(d); }
+U64 BuiltInWorkgroupId(U32 d) {
+  return along(urr_state()->group_id, d, 0);
+}
+U64 BuiltInLocalInvocationId(U32 d) {
+  return along(urr_state()->local_id, d, 0);
+}
+U64 BuiltInNumWorkgroups(U32 d) {
+  return along(urr_state()->range.group_count, d, 1);
+}
+U64 BuiltInWorkgroupSize(U32 d) {
+  return along(urr_state()->range.local_size, d, 1);
+}
+U64 BuiltInEnqueuedWorkgroupSize(U32 d) {
+  return BuiltInWorkgroupSize(d);
+}
+U64 BuiltInGlobalOffset(U32 d) {
+  return along(urr_state()->range.global_offset, d, 0);
+}
+U64 BuiltInGlobalSize(U32 d) {
+  return BuiltInNumWorkgroups(d) * BuiltInWorkgroupSize(d);
+}
 U64 BuiltInGlobalInvocationId(U32 d) {
   return BuiltInWorkgroupId(d) * BuiltInWorkgroupSize(d) + BuiltInLocalInvocationId(d) +
          BuiltInGlobalOffset(d);
@@ -123,19 +137,41 @@ U64 BuiltInGlobalLinearId() {
   const auto id = [](U32 d) { return BuiltInGlobalInvocationId(d) - BuiltInGlobalOffset(d); };
   return id(0) + BuiltInGlobalSize(0) * (id(1) + BuiltInGlobalSize(1) * id(2));
 }
-U64 BuiltInLocalInvocationIndex() { return local_linear_id(); }
-U32 BuiltInWorkDim() { return urr_state()->range.dimensions; }
+U64 BuiltInLocalInvocationIndex() {
+  return local_linear_id();
+}
+U32 BuiltInWorkDim() {
+  return urr_state()->range.dimensions;
+}
 
-U32 BuiltInSubgroupSize() { return own_sub_group().size; }
-U32 BuiltInSubgroupMaxSize() { return urr_sub_group_size(); }
-U32 BuiltInNumSubgroups() { return own_sub_group().total; }
-U32 BuiltInNumEnqueuedSubgroups() { return own_sub_group().total; }
-U32 BuiltInSubgroupId() { return own_sub_group().index; }
-U32 BuiltInSubgroupLocalInvocationId() { return own_sub_group().rank; }
+U32 BuiltInSubgroupSize() {
+  return own_sub_group().size;
+}
+U32 BuiltInSubgroupMaxSize() {
+  return urr_sub_group_size();
+}
+U32 BuiltInNumSubgroups() {
+  return own_sub_group().total;
+}
+U32 BuiltInNumEnqueuedSubgroups() {
+  return own_sub_group().total;
+}
+U32 BuiltInSubgroupId() {
+  return own_sub_group().index;
+}
+U32 BuiltInSubgroupLocalInvocationId() {
+  return own_sub_group().rank;
+}
 
-Vector<U32, 4> BuiltInSubgroupEqMask() { return as_ballot(U64(1) << own_sub_group().rank); }
-Vector<U32, 4> BuiltInSubgroupLtMask() { return as_ballot(mask_below(own_sub_group().rank)); }
-Vector<U32, 4> BuiltInSubgroupLeMask() { return as_ballot(mask_below(own_sub_group().rank + 1)); }
+Vector<U32, 4> BuiltInSubgroupEqMask() {
+  return as_ballot(U64(1) << own_sub_group().rank);
+}
+Vector<U32, 4> BuiltInSubgroupLtMask() {
+  return as_ballot(mask_below(own_sub_group().rank));
+}
+Vector<U32, 4> BuiltInSubgroupLeMask() {
+  return as_ballot(mask_below(own_sub_group().rank + 1));
+}
 Vector<U32, 4> BuiltInSubgroupGeMask() {
   return as_ballot(mask_below(own_sub_group().size)) & ~BuiltInSubgroupLtMask();
 }
@@ -143,9 +179,15 @@ Vector<U32, 4> BuiltInSubgroupGtMask() {
   return as_ballot(mask_below(own_sub_group().size)) & ~BuiltInSubgroupLeMask();
 }
 
-U32 BuiltInGlobalHWThreadID() { return target::hardware_thread(); }
-U32 BuiltInSubDeviceID() { return 0; }
-U64 ReadClock(int scope) { return target::clock(scope); }
+U32 BuiltInGlobalHWThreadID() {
+  return target::hardware_thread();
+}
+U32 BuiltInSubDeviceID() {
+  return 0;
+}
+U64 ReadClock(int scope) {
+  return target::clock(scope);
+}
 
 void MemoryBarrier(int scope, int semantics) {
   if (semantics & any_order) target::fence(scope);
@@ -164,7 +206,9 @@ void ControlBarrier(int execution, int memory, int semantics) {
   }
 }
 // The wait alone is a whole barrier, which promises more than the pair does.
-void ControlBarrierArrive(int, int memory, int semantics) { MemoryBarrier(memory, semantics); }
+void ControlBarrierArrive(int, int memory, int semantics) {
+  MemoryBarrier(memory, semantics);
+}
 void ControlBarrierWait(int execution, int memory, int semantics) {
   ControlBarrier(execution, memory, semantics);
 }
