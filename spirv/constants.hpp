@@ -127,7 +127,12 @@ enum class Storage : std::uint32_t {
   function = 7,
 };
 
-enum class Decoration : std::uint32_t { c_packed = 10, built_in = 11, linkage_attributes = 41 };
+enum class Decoration : std::uint32_t {
+  c_packed = 10,
+  built_in = 11,
+  constant = 22,
+  linkage_attributes = 41
+};
 
 enum class Mode : std::uint32_t {
   local_size = 17,

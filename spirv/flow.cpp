@@ -97,7 +97,14 @@ class Tracer {
     for (const Type::Member& member : type.members) {
       mark_addresses(object, module_.type(member.type), offset + member.offset);
     }
-    if (type.members.empty()) {
+    if (type.op == Op::type_struct) return;
+    // A long array is marked as a whole, which saves time and errs on the safe side.
+    if (type.op == Op::type_array && type.size <= 512) {
+      const Type& element = module_.type(type.element);
+      for (std::int64_t at = 0; at < type.size; at += element.size) {
+        mark_addresses(object, element, offset + at);
+      }
+    } else {
       memory_.put(object, Offsets::at(offset).extent(type.size), {Kind::address});
     }
   }
@@ -170,7 +177,7 @@ class Tracer {
   Origins variable(const Instruction& made, unsigned depth = 0) {
     const auto storage = static_cast<Storage>(made[0]);
     if (storage == Storage::uniform_constant || storage == Storage::input ||
-        module_.is_built_in(made.result)) {
+        module_.is_read_only(made.result)) {
       return only({Kind::constant});
     }
     if (storage != Storage::function && storage != Storage::workgroup &&

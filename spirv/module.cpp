@@ -124,13 +124,14 @@ void Module::read_decoration(const Instruction& instruction) {
   if (instruction.op == Op::group_decorate) {
     for (const Id member : instruction.from(1)) {
       if (packed_.contains(target)) packed_.insert(member);
-      if (built_ins_.contains(target)) built_ins_.insert(member);
+      if (read_only_.contains(target)) read_only_.insert(member);
     }
     return;
   }
   switch (static_cast<Decoration>(instruction[1])) {
     case Decoration::c_packed: packed_.insert(target); break;
-    case Decoration::built_in: built_ins_.insert(target); break;
+    case Decoration::constant:
+    case Decoration::built_in: read_only_.insert(target); break;
     case Decoration::linkage_attributes: names_[target] = instruction.string_at(2); break;
   }
 }

@@ -97,7 +97,8 @@ class Module {
   const Function& function(Id id) const;
   /// The value of an integer constant that no specialisation can change.
   std::optional<std::int64_t> integer(Id id) const;
-  bool is_built_in(Id id) const { return built_ins_.contains(id); }
+  /// Whether a variable is decorated as a built-in or a constant.
+  bool is_read_only(Id id) const { return read_only_.contains(id); }
   /// The linkage name of a function, or the name of an instruction set. Empty if there is none.
   std::string_view name(Id id) const;
 
@@ -118,7 +119,7 @@ class Module {
   std::map<std::pair<Id, Mode>, Instruction> modes_;
   std::map<Id, std::string> names_;
   std::set<Id> packed_;
-  std::set<Id> built_ins_;
+  std::set<Id> read_only_;
   Function* open_function_ = nullptr;
   Id last_struct_ = 0;
   bool has_memory_model_ = false;

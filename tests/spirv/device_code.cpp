@@ -21,6 +21,10 @@ struct Columns {
   const int* in[4];
 };
 
+struct Pair {
+  Views views[2];
+};
+
 struct Node {
   Node* next;
   int value;
@@ -57,6 +61,8 @@ void on_arguments(sycl::queue& queue, const int* in, int* out, float* reals, Vie
   queue.parallel_for<class Copy>(1031, [=](sycl::id<1> i) { out[i] = in[i]; });
   queue.single_task<class Struct>([=] { views.out[views.count] = *views.in; });
   queue.single_task<class Indexed>([=] { *out = *columns.in[*in]; });
+  queue.single_task<class Nested>(
+      [pair = Pair{{views, views}}] { *pair.views[1].out = pair.views[0].count + 1; });
   queue.single_task<class Gather>([=] { out[in[0]] = in[in[1]]; });
   queue.single_task<class Call>([=] { add_one(in, out); });
   queue.single_task<class Returned>([=] { *second(views) = *views.in; });
@@ -91,7 +97,7 @@ void on_accessors(sycl::handler& handler, sycl::buffer<int>& from, sycl::buffer<
     item.wait_for(
         item.async_work_group_copy(out.get_multi_ptr<yes>(), tile.get_multi_ptr<yes>(), 8));
   });
-  handler.single_task<class Stream>([=] { stream << in[0] << sycl::endl; });
+  handler.single_task<class Stream>([=] { stream << "first: " << in[0] << sycl::endl; });
 }
 
 void on_memory(sycl::queue& queue, Node* list, PackedNode* packed, int** table,

@@ -87,9 +87,9 @@ Words call_tree(std::uint32_t depth, bool recursive) {
 
 TEST_CASE("a kernel whose pointers all come from arguments follows none") {
   const std::string level = GENERATE("O0", "O2");
-  for (const char* name :
-       {"Copy", "Struct", "Indexed", "Gather", "Call", "Returned", "AtomicLoad", "AtomicAdd",
-        "Print", "Frexp", "Memcpy", "Number", "Accessors", "Tile", "Stream", "Integer"}) {
+  for (const char* name : {"Copy", "Struct", "Indexed", "Nested", "Gather", "Call", "Returned",
+                           "AtomicLoad", "AtomicAdd", "Print", "Frexp", "Memcpy", "Number",
+                           "Accessors", "Tile", "Stream", "Integer"}) {
     CAPTURE(level, name);
     CHECK_FALSE(kernel(level, name).may_follow_pointers);
     CHECK_FALSE(kernel(level, name).may_inspect_addresses);
@@ -154,7 +154,7 @@ TEST_CASE("atomics, device globals, local memory and required sizes are reported
   CHECK(kernel("O2", "AtomicAdd").has_atomics);
   CHECK_FALSE(kernel("O2", "AtomicLoad").has_atomics);
   CHECK(kernel("O2", "Number").may_use_device_globals);
-  CHECK_FALSE(kernel("O2", "Copy").may_use_device_globals);
+  CHECK_FALSE(kernel("O2", "Stream").may_use_device_globals);
   CHECK(kernel("O2", "Tile").parameters.at(0).kind == Parameter::Kind::local_pointer);
   CHECK(kernel("O2", "Sized").required_work_group_size == std::array<std::uint32_t, 3>{8, 4, 2});
   CHECK(kernel("O2", "Sized").required_sub_group_size == 8);
