@@ -22,3 +22,22 @@ if(URR_CAN_MAKE_SPIRV)
 else()
   urr_leave_out("the bare UR test programs" "clang-19 or llvm-spirv-19 was not found")
 endif()
+
+find_library(URR_OPENCL_LIBRARY OpenCL HINTS "${URR_RUNTIME_DIR}")
+if(NOT URR_ICPX OR NOT URR_OPENCL_LIBRARY)
+  urr_leave_out("the SYCL test programs" "icpx or the OpenCL library was not found")
+  return()
+endif()
+
+# With an image for each kernel, a case compiles only the kernels that it launches.
+urr_add_sycl_program(sycl_cases SOURCES sycl/features.cpp sycl/usm.cpp
+                     OPTIONS -fsycl-device-code-split=per_kernel LINK_OPTIONS "${URR_OPENCL_LIBRARY}")
+# A variable in an image can serve the kernels of that image only.
+urr_add_sycl_program(device_global_cases SOURCES sycl/device_globals.cpp)
+
+find_program(URR_OPENCL_AOT opencl-aot)
+if(URR_OPENCL_AOT)
+  urr_add_sycl_program(aot_cases SOURCES sycl/ahead_of_time.cpp OPTIONS -fsycl-targets=spir64_x86_64)
+else()
+  urr_leave_out("the ahead-of-time test program" "opencl-aot was not found")
+endif()

@@ -19,9 +19,10 @@
 /// - match: it replays exactly, and diverges if the kernels are skipped.
 /// - unreplayable: after some ordinary work, it has a call that cannot be replayed.
 /// - special: it needs a test of its own.
-#define URR_CASE(name, expectation)                                                   \
-  void name();                                                                        \
-  const bool name##_is_listed = ::urr::programs::add_case(#name, #expectation, name); \
+#define URR_CASE(name, expectation)                         \
+  void name();                                              \
+  [[maybe_unused]] const bool name##_is_listed =            \
+      ::urr::programs::add_case(#name, #expectation, name); \
   void name()
 
 namespace urr::programs {
