@@ -12,6 +12,8 @@ include(SyclPrograms)
 add_subdirectory(support)
 add_subdirectory(schema)
 add_subdirectory(spirv)
+add_subdirectory(runtime)
+add_subdirectory(trace)
 add_subdirectory(adapters/translate)
 add_subdirectory(samples)
 

@@ -22,7 +22,7 @@ add_custom_command(
   VERBATIM)
 
 add_library(urr_schema STATIC api.cpp decoder.cpp encoder.cpp geometry.cpp native.cpp record.cpp
-            runtime.cpp "${out}/tables.cpp" "${out}/notes_generated.h")
+            "${out}/tables.cpp" "${out}/notes_generated.h")
 target_link_libraries(urr_schema PUBLIC urr_support flatbuffers::flatbuffers)
 
 add_library(urr_exports OBJECT "${out}/exports.cpp")

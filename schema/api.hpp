@@ -134,7 +134,10 @@ struct FunctionInfo {
   Operand source;
   Operand target;
 
-  bool is_command() const { return role >= Role::launch; }
+  bool is_command() const {
+    const bool manages_memory = role == Role::allocate || role == Role::free;
+    return role >= Role::launch || (manages_memory && table.find(Field::hQueue) != nullptr);
+  }
 };
 
 struct Enumerator {

@@ -13,7 +13,7 @@ SCHEMA = Path(__file__).resolve().parent.parent
 
 
 def fingerprint(loader: Path) -> str:
-    """Sums the FNV-1a hashes of the exported ur* names, as schema/runtime.cpp does."""
+    """Sums the FNV-1a hashes of the exported ur* names, as runtime/runtime.cpp does."""
     symbols = subprocess.run(
         ["nm", "--dynamic", "--defined-only", "--just-symbols", str(loader)],
         check=True,

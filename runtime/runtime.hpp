@@ -7,7 +7,9 @@
 
 #include "schema/native.hpp"
 
-namespace urr::schema {
+namespace urr::runtime {
+
+using namespace schema;
 
 inline constexpr const char* loader_soname = "libur_loader.so.0";
 
@@ -60,4 +62,4 @@ std::string library_path(void* library);
 /// Calls a function with the first `size` bytes of a frame.
 std::uint32_t call_with_frame(void* entry, const Frame& frame, std::size_t size);
 
-}  // namespace urr::schema
+}  // namespace urr::runtime

@@ -1,4 +1,4 @@
-#include "schema/runtime.hpp"
+#include "runtime/runtime.hpp"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -8,7 +8,7 @@
 
 #include "support/error.hpp"
 
-namespace urr::schema {
+namespace urr::runtime {
 namespace {
 
 const link_map& map_of(void* library) {
@@ -130,4 +130,4 @@ std::vector<Handle> Runtime::list(Function function, Arguments subject, Field ca
   return result == ur::result::success ? found : std::vector<Handle>{};
 }
 
-}  // namespace urr::schema
+}  // namespace urr::runtime

@@ -1,0 +1,2 @@
+add_library(urr_runtime STATIC runtime.cpp side_queues.cpp waiting.cpp write_tracking.cpp)
+target_link_libraries(urr_runtime PUBLIC urr_schema)

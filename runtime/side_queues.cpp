@@ -1,0 +1,114 @@
+#include "runtime/side_queues.hpp"
+
+namespace urr::runtime {
+
+UsmKind usm_kind(Function function) {
+  switch (function) {
+    case Function::urUSMHostAlloc:
+    case Function::urEnqueueUSMHostAllocExp: return UsmKind::host;
+    case Function::urUSMSharedAlloc:
+    case Function::urEnqueueUSMSharedAllocExp: return UsmKind::shared;
+    default: return UsmKind::device;
+  }
+}
+
+Handle SideQueues::queue(Place place) {
+  const std::lock_guard lock(mutex_);
+  Handle& handle = queues_[place];
+  if (handle == 0) {
+    runtime_->call(Function::urQueueCreate, {{Field::hContext, place.context},
+                                             {Field::hDevice, place.device},
+                                             {Field::phQueue, &handle}});
+  }
+  if (handle != 0) runtime_->call(Function::urQueueRetain, {{Field::hQueue, handle}});
+  return handle;
+}
+
+Result SideQueues::finish(Result enqueued, Handle queue) {
+  const Result finished = runtime_->call(Function::urQueueFinish, {{Field::hQueue, queue}});
+  runtime_->call(Function::urQueueRelease, {{Field::hQueue, queue}});
+  return enqueued != ur::result::success ? enqueued : finished;
+}
+
+void SideQueues::release(Handle context) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(queues_, [&](const auto& item) {
+    if (item.first.context != context) return false;
+    if (item.second != 0) runtime_->call(Function::urQueueRelease, {{Field::hQueue, item.second}});
+    return true;
+  });
+}
+
+Result SideQueues::fill(Place place, Address address, std::uint64_t size, std::byte value) {
+  const Handle side = queue(place);
+  if (side == 0) return ur::result::error_invalid_queue;
+  return finish(runtime_->call(Function::urEnqueueUSMFill, {{Field::hQueue, side},
+                                                            {Field::pMem, address},
+                                                            {Field::patternSize, 1},
+                                                            {Field::pPattern, &value},
+                                                            {Field::size, size}}),
+                side);
+}
+
+Result SideQueues::copy(Place place, Address to, Address from, std::uint64_t size) {
+  const Handle side = queue(place);
+  if (side == 0) return ur::result::error_invalid_queue;
+  return finish(
+      runtime_->call(
+          Function::urEnqueueUSMMemcpy,
+          {{Field::hQueue, side}, {Field::pDst, to}, {Field::pSrc, from}, {Field::size, size}}),
+      side);
+}
+
+Result SideQueues::fill(Place place, Handle mem, const MemoryShape& shape, std::byte value) {
+  if (shape.is_image) {
+    const std::vector<std::byte> pixels(shape.bytes(), value);
+    return write(place, mem, shape, {0, pixels.size()}, pixels.data());
+  }
+  const Handle side = queue(place);
+  if (side == 0) return ur::result::error_invalid_queue;
+  return finish(runtime_->call(Function::urEnqueueMemBufferFill, {{Field::hQueue, side},
+                                                                  {Field::hBuffer, mem},
+                                                                  {Field::pPattern, &value},
+                                                                  {Field::patternSize, 1},
+                                                                  {Field::size, shape.bytes()}}),
+                side);
+}
+
+Result SideQueues::read(Place place, Handle mem, const MemoryShape& shape, Range range,
+                        std::byte* to) {
+  return transfer(shape.is_image ? Function::urEnqueueMemImageRead : Function::urEnqueueMemBufferRead,
+                  place, mem, shape, range, to);
+}
+
+Result SideQueues::write(Place place, Handle mem, const MemoryShape& shape, Range range,
+                         const std::byte* from) {
+  return transfer(
+      shape.is_image ? Function::urEnqueueMemImageWrite : Function::urEnqueueMemBufferWrite, place,
+      mem, shape, range, from);
+}
+
+Result SideQueues::transfer(Function function, Place place, Handle mem, const MemoryShape& shape,
+                            Range range, const std::byte* host) {
+  if (shape.is_image && range != Range{0, shape.bytes()}) return ur::result::error_invalid_size;
+  const Handle side = queue(place);
+  if (side == 0) return ur::result::error_invalid_queue;
+  Frame frame{};
+  const Native arguments(runtime_->release(), function, frame);
+  arguments.set({{Field::hQueue, side},
+                 {Field::hBuffer, mem},
+                 {Field::hImage, mem},
+                 {Field::offset, range.begin},
+                 {Field::size, range.size()},
+                 {Field::pDst, host},
+                 {Field::pSrc, host}});
+  if (shape.is_image) {
+    arguments.child(Field::region)
+        .set({{Field::width, shape.pixels[0]},
+              {Field::height, shape.pixels[1]},
+              {Field::depth, shape.pixels[2]}});
+  }
+  return finish(runtime_->call(function, frame), side);
+}
+
+}  // namespace urr::runtime

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "support/ids.hpp"
+#include "support/ranges.hpp"
+
+namespace urr {
+
+/// Finds the allocation that an address points into, or just past. Entries never overlap.
+template <typename Entry>
+class AddressIndex {
+ public:
+  struct Slot {
+    Range range;
+    Entry entry;
+  };
+
+  /// Returns the entries that the new one displaced.
+  std::vector<Entry> insert(Range range, Entry entry) {
+    std::vector<Entry> displaced;
+    auto at = slots_.upper_bound(range.begin);
+    if (at != slots_.begin() && std::prev(at)->second.range.end > range.begin) --at;
+    while (at != slots_.end() && at->first < range.end) {
+      displaced.push_back(std::move(at->second.entry));
+      at = slots_.erase(at);
+    }
+    slots_.insert_or_assign(range.begin, Slot{range, std::move(entry)});
+    lowest_ = std::min(lowest_, range.begin);
+    highest_ = std::max(highest_, range.end);
+    return displaced;
+  }
+
+  Slot* find(Address address) {
+    auto at = slots_.upper_bound(address);
+    return at != slots_.begin() && address <= (--at)->second.range.end ? &at->second : nullptr;
+  }
+
+  /// Calls visit(offset, address, slot) for each 8-byte word that points to an entry. Words are
+  /// read at `first` and every `step` bytes from there.
+  template <typename Visit>
+  void scan(Bytes bytes, std::size_t first, std::size_t step, const Visit& visit) {
+    if (slots_.empty()) return;
+    const Address lowest = lowest_;
+    const Address span = highest_ - lowest_;
+    for (std::size_t offset = first; offset + 8 <= bytes.size(); offset += step) {
+      const auto word = load<Address>(bytes.data() + offset);
+      if (word - lowest > span) continue;
+      if (Slot* slot = find(word)) visit(offset, word, *slot);
+    }
+  }
+
+  template <typename Predicate>
+  void erase_if(const Predicate& predicate) {
+    std::erase_if(slots_, [&](const auto& item) { return predicate(item.second.entry); });
+  }
+  std::size_t size() const { return slots_.size(); }
+
+ private:
+  std::map<Address, Slot> slots_;
+  Address lowest_ = ~Address{0};
+  Address highest_ = 0;
+};
+
+}  // namespace urr

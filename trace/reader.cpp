@@ -1,0 +1,185 @@
+#include "trace/reader.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "support/text.hpp"
+#include "trace/cursor.hpp"
+
+namespace urr::trace {
+namespace {
+
+constexpr std::size_t cached_frames = 16;
+/// For payloads that are read whole: kernel binaries, and one note's worth of memory.
+constexpr std::uint64_t max_payload_size = 2ULL << 30;
+
+std::uint64_t size_of_trace(const Descriptor& file, const std::string& path) {
+  struct stat status{};
+  if (!file || fstat(file.get(), &status) != 0) {
+    throw Error("cannot open {}: {}", path, last_error());
+  }
+  if (S_ISDIR(status.st_mode)) throw Error("{} is a folder, not a trace", path);
+  if (!S_ISREG(status.st_mode)) throw Error("{} is not a regular file, as a trace must be", path);
+  if (status.st_size == 0) throw Error("{} is empty, so it is not a trace", path);
+  return status.st_size;
+}
+
+}  // namespace
+
+Reader::Reader(const std::string& path)
+    : path_(path),
+      descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)),
+      file_(descriptor_.get(), size_of_trace(descriptor_, path)) {
+  check_header();
+  if (!load_index()) scan();
+}
+
+void Reader::check_header() {
+  FileHeader header{.magic = {}};
+  const std::size_t size = std::min<std::uint64_t>(sizeof header, file_.size());
+  file_.read(0, std::as_writable_bytes(std::span(&header, 1)).first(size));
+  if (header.magic != FileHeader().magic) {
+    throw Error("{} is not a urr trace; make one with \"urr record\"", path_);
+  }
+  if (size < sizeof header) throw Error("{} is cut inside its header", path_);
+  const bool is_intact = header.checksum == header.right_checksum();
+  if (header.oldest_reader > format_version || (!is_intact && header.version > format_version)) {
+    throw Error("{} has trace format {}, which is newer than this urr reads ({}); upgrade urr{}",
+                path_, std::max(header.version, header.oldest_reader), format_version,
+                is_intact ? "" : ", unless the file is damaged");
+  }
+  if (!is_intact) throw Error("{} has a damaged header", path_);
+  version_ = header.version;
+}
+
+void Reader::add_frame(const fb::FrameEntry& frame) {
+  const auto kind = static_cast<FrameKind>(frame.kind());
+  if (kind == FrameKind::batch) {
+    batches_.push_back(frame);
+  } else if (kind == FrameKind::data) {
+    if (frame.first() != data_size()) {
+      throw Damaged("the frame at byte {} is out of place", frame.position());
+    }
+    data_frames_.push_back(frame);
+  } else if (kind == FrameKind::returns) {
+    std::vector<std::byte> raw;
+    file_.unpack(frame.position(), kind, raw);
+    for (const fb::Return& late : span_of(verified_root<fb::Returns>(raw, frame.position()).returns())) {
+      late_returns_.emplace(CallId{late.call()}, late);
+    }
+  }
+}
+
+bool Reader::load_index() try {
+  if (file_.size() < sizeof(FileHeader) + sizeof(Trailer)) return false;
+  Trailer trailer;
+  file_.read(file_.size() - sizeof trailer, std::as_writable_bytes(std::span(&trailer, 1)));
+  if (trailer.magic != Trailer().magic || trailer.index_position > file_.size()) return false;
+  std::vector<std::byte> raw;
+  file_.unpack(trailer.index_position, FrameKind::index, raw);
+  const auto& index = verified_root<fb::Index>(raw, trailer.index_position);
+  for (const fb::FrameEntry& frame : span_of(index.frames())) add_frame(frame);
+  summary_ = Summary(index);
+  return true;
+} catch (const Damaged&) {
+  return false;
+}
+
+void Reader::scan() {
+  batches_.clear();
+  data_frames_.clear();
+  late_returns_.clear();
+  damage_ = format("the file ends at byte {}, without an index", file_.size());
+  try {
+    for (std::uint64_t position = sizeof(FileHeader); position < file_.size();) {
+      const FrameHeader header = file_.header(position);
+      if (header.kind == FrameKind::index) throw Damaged("its index is cut or damaged");
+      if (header.kind != FrameKind::batch && header.kind != FrameKind::data) {
+        // Nothing else would check a kind that a later version adds, or that damage makes.
+        std::vector<std::byte> raw;
+        file_.unpack(position, header.kind, raw);
+      }
+      add_frame({position, header.first, header.raw_size, static_cast<std::uint8_t>(header.kind)});
+      position += sizeof header + header.stored_size;
+    }
+  } catch (const Damaged& error) {
+    damage_ = error.what();
+  }
+
+  Cursor cursor(*this);
+  while (cursor.next()) {
+    if (const Call* call = cursor.call()) {
+      summary_.add_call(call->arguments, call->stamp);
+    } else {
+      summary_.add_note(cursor.buffer());
+    }
+  }
+  if (!cursor.damage().empty()) damage_ = cursor.damage();
+}
+
+std::string Reader::incompleteness() const {
+  if (!damage_.empty()) return damage_;
+  const fb::End* end = summary_.end();
+  if (end == nullptr) return "recording was not finished";
+  if (end->clean()) return {};
+  if (end->wait_status() >= 0 && WIFSIGNALED(end->wait_status())) {
+    return format("the program {}", describe_end(end->wait_status()));
+  }
+  return "the process ended or was replaced without calling exit()";
+}
+
+std::uint64_t Reader::data_size() const {
+  return data_frames_.empty() ? 0 : data_frames_.back().first() + data_frames_.back().raw_size();
+}
+
+Bytes Reader::data_at(std::uint64_t offset) {
+  if (offset >= data_size()) throw Damaged("a payload lies beyond the trace's data");
+  const fb::FrameEntry& frame =
+      *std::prev(std::ranges::upper_bound(data_frames_, offset, {}, &fb::FrameEntry::first));
+  auto cached = std::ranges::find(cache_, frame.position(), &decltype(cache_)::value_type::first);
+  if (cached == cache_.end()) {
+    if (cache_.size() < cached_frames) cache_.emplace_back();
+    cached = std::prev(cache_.end());
+    cached->first = 0;
+    const FrameHeader header = file_.unpack(frame.position(), FrameKind::data, cached->second);
+    if (header.first != frame.first() || header.raw_size != frame.raw_size()) {
+      throw Damaged("the frame at byte {} is out of place", frame.position());
+    }
+    cached->first = frame.position();
+  }
+  cache_.splice(cache_.begin(), cache_, cached);
+  return Bytes(cached->second).subspan(offset - frame.first());
+}
+
+void Reader::read(schema::Extents extents, std::span<std::byte> into) {
+  for (schema::Extent extent : extents) {
+    if (extent.size > into.size()) throw Damaged("a payload is longer than what it fills");
+    while (extent.size != 0) {
+      const Bytes available = data_at(extent.offset);
+      const std::size_t count = std::min<std::uint64_t>(available.size(), extent.size);
+      std::memcpy(into.data(), available.data(), count);
+      into = into.subspan(count);
+      extent = {extent.offset + count, extent.size - count};
+    }
+  }
+  if (!into.empty()) throw Damaged("a payload is shorter than what it fills");
+}
+
+std::vector<std::byte> Reader::read(schema::Extents extents) {
+  std::uint64_t size = 0;
+  for (const schema::Extent& extent : extents) {
+    if (extent.size > max_payload_size - size) {
+      throw Damaged("a payload is larger than the limit of {}", byte_count(max_payload_size));
+    }
+    size += extent.size;
+  }
+  std::vector<std::byte> bytes(size);
+  read(extents, bytes);
+  return bytes;
+}
+
+}  // namespace urr::trace

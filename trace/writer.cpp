@@ -1,0 +1,121 @@
+#include "trace/writer.hpp"
+
+#include "trace/varint.hpp"
+
+namespace urr::trace {
+namespace {
+
+/// Large enough to compress well, and small enough to unpack for one look at a trace.
+constexpr std::size_t frame_size = 1 << 20;
+
+}  // namespace
+
+Writer::Writer(Descriptor file) : file_(std::move(file)) {
+  FileHeader header;
+  header.checksum = header.right_checksum();
+  write(bytes_of(header));
+}
+
+void Writer::add_data(Bytes bytes) {
+  while (!bytes.empty()) {
+    const Bytes part = bytes.first(std::min(bytes.size(), frame_size - data_.size()));
+    data_.insert(data_.end(), part.begin(), part.end());
+    bytes = bytes.subspan(part.size());
+    if (data_.size() == frame_size) flush_data();
+  }
+}
+
+void Writer::add_record(Bytes buffer) {
+  if (records_.size() >= frame_size) flush();
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(buffer.data());
+  records_.insert(records_.end(), bytes, bytes + buffer.size());
+}
+
+CallId Writer::add_call(Bytes buffer, const Stamp& stamp) {
+  add_record(buffer);
+  stamps_.push_back(stamp);
+  summary_.add_call(schema::Record::from_buffer(buffer), stamp);
+  return CallId{first_call_ + stamps_.size() - 1};
+}
+
+void Writer::add_note(Bytes buffer) {
+  add_record(buffer);
+  summary_.add_note(buffer);
+}
+
+void Writer::add_return(CallId call, std::uint64_t exit, schema::Result result) {
+  if (number(call) < first_call_) {
+    late_returns_.emplace_back(number(call), exit, result);
+  } else {
+    Stamp& stamp = stamps_.at(number(call) - first_call_);
+    stamp.exit = exit;
+    stamp.result = result;
+  }
+  summary_.add_return(result);
+}
+
+void Writer::flush_data() {
+  if (data_.empty()) return;
+  write_frame(FrameKind::data, data_start_, data_);
+  data_start_ += data_.size();
+  data_.clear();
+}
+
+void Writer::flush() {
+  // Data goes first, so that wherever the file is cut, the records before the cut have theirs.
+  flush_data();
+  if (!late_returns_.empty()) {
+    builder_.Finish(fb::CreateReturnsDirect(builder_, &late_returns_));
+    write_built(FrameKind::returns, 0);
+    late_returns_.clear();
+  }
+  if (records_.empty()) return;
+
+  std::vector<std::uint8_t> threads;
+  std::vector<std::uint8_t> entries;
+  std::vector<std::uint8_t> durations;
+  std::vector<std::uint8_t> results;
+  std::uint64_t previous = 0;
+  for (const Stamp& stamp : stamps_) {
+    put_varint(threads, stamp.thread);
+    put_varint(entries, zigzag(stamp.entry - previous));
+    put_varint(durations, stamp.result ? stamp.exit - stamp.entry : 0);
+    put_varint(results, stamp.result ? std::uint64_t{*stamp.result} + 1 : 0);
+    previous = stamp.entry;
+  }
+  builder_.Finish(
+      fb::CreateBatchDirect(builder_, &records_, &threads, &entries, &durations, &results));
+  write_built(FrameKind::batch, first_call_);
+  first_call_ += stamps_.size();
+  records_.clear();
+  stamps_.clear();
+}
+
+void Writer::finish() {
+  flush();
+  const Trailer trailer{.index_position = size_};
+  builder_.Finish(summary_.write(builder_, frames_));
+  write_built(FrameKind::index, 0);
+  write(bytes_of(trailer));
+}
+
+void Writer::write_built(FrameKind kind, std::uint64_t first) {
+  write_frame(kind, first, std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize())));
+  builder_.Clear();
+}
+
+void Writer::write_frame(FrameKind kind, std::uint64_t first, Bytes raw) {
+  if (raw.size() > max_frame_size) throw Error("a record is too large for a frame");
+  Bytes stored;
+  const FrameHeader header = packer_.pack(kind, first, raw, stored);
+  frames_.emplace_back(size_, first, header.raw_size, static_cast<std::uint8_t>(kind));
+  write(bytes_of(header));
+  write(stored);
+}
+
+void Writer::write(Bytes bytes) {
+  if (!write_all(file_.get(), bytes)) throw Error("{}", last_error());
+  size_ += bytes.size();
+}
+
+}  // namespace urr::trace

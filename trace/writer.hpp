@@ -1,0 +1,54 @@
+#pragma once
+
+#include "support/system.hpp"
+#include "trace/frames.hpp"
+#include "trace/summary.hpp"
+
+namespace urr::trace {
+
+/// Appends to a trace. It holds one frame of each kind, and 24 bytes for each frame written.
+/// Every method throws Error if the file cannot be written; what was written still opens.
+class Writer {
+ public:
+  /// The file must be empty.
+  explicit Writer(Descriptor file);
+
+  /// Extends the data stream.
+  void add_data(Bytes bytes);
+  /// Buffers are size-prefixed, and a multiple of 8 long.
+  CallId add_call(Bytes buffer, const Stamp& stamp);
+  void add_note(Bytes buffer);
+  /// Gives a result to a call that was added without one.
+  void add_return(CallId call, std::uint64_t exit, schema::Result result);
+
+  /// Makes everything added so far readable.
+  void flush();
+  /// Adds the index. Nothing may be added afterwards.
+  void finish();
+
+  const Summary& summary() const { return summary_; }
+  std::uint64_t size() const { return size_; }
+
+ private:
+  void add_record(Bytes buffer);
+  void flush_data();
+  void write_frame(FrameKind kind, std::uint64_t first, Bytes raw);
+  void write_built(FrameKind kind, std::uint64_t first);
+  void write(Bytes bytes);
+
+  Descriptor file_;
+  std::uint64_t size_ = 0;
+  FramePacker packer_;
+  flatbuffers::FlatBufferBuilder builder_;
+  std::vector<fb::FrameEntry> frames_;
+  Summary summary_;
+
+  std::vector<std::byte> data_;
+  std::uint64_t data_start_ = 0;
+  std::vector<std::uint8_t> records_;
+  std::vector<Stamp> stamps_;
+  std::uint64_t first_call_ = 1;
+  std::vector<fb::Return> late_returns_;
+};
+
+}  // namespace urr::trace
