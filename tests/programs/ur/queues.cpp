@@ -52,6 +52,8 @@ struct Download {
     copy(session.queue, result.data(), data.data(), count, {}, done.out());
     check(urQueueFlush(session.queue));
   }
+  /// A case that is skipped must not free memory that the download still writes.
+  ~Download() { urQueueFinish(session.queue); }
   /// Then reuses the memory, so that a recorder that reads it too late sees other bytes.
   void verify() {
     expect_each(result, [](Word i) { return i + 1; });
