@@ -22,3 +22,4 @@ function(urr_add_adapter name)
 endfunction()
 
 add_subdirectory(opencl)
+add_subdirectory(cuda)
