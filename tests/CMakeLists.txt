@@ -21,3 +21,4 @@ endfunction()
 
 add_subdirectory(programs)
 add_subdirectory(spirv)
+add_subdirectory(adapters)

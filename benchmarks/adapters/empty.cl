@@ -1,0 +1,1 @@
+kernel void empty(global int* values, int number) {}
