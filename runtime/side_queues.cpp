@@ -1,5 +1,7 @@
 #include "runtime/side_queues.hpp"
 
+#include <algorithm>
+
 namespace urr::runtime {
 
 UsmKind usm_kind(Function function) {
@@ -77,20 +79,29 @@ Result SideQueues::fill(Place place, Handle mem, const MemoryShape& shape, std::
 
 Result SideQueues::read(Place place, Handle mem, const MemoryShape& shape, Range range,
                         std::byte* to) {
-  return transfer(shape.is_image ? Function::urEnqueueMemImageRead : Function::urEnqueueMemBufferRead,
-                  place, mem, shape, range, to);
+  if (!shape.is_image) {
+    return transfer(Function::urEnqueueMemBufferRead, place, mem, shape, range, to);
+  }
+  std::vector<std::byte> pixels(shape.bytes());
+  const Result result =
+      transfer(Function::urEnqueueMemImageRead, place, mem, shape, {}, pixels.data());
+  std::copy_n(pixels.begin() + range.begin, range.size(), to);
+  return result;
 }
 
 Result SideQueues::write(Place place, Handle mem, const MemoryShape& shape, Range range,
                          const std::byte* from) {
-  return transfer(
-      shape.is_image ? Function::urEnqueueMemImageWrite : Function::urEnqueueMemBufferWrite, place,
-      mem, shape, range, from);
+  if (!shape.is_image) {
+    return transfer(Function::urEnqueueMemBufferWrite, place, mem, shape, range, from);
+  }
+  std::vector<std::byte> pixels(shape.bytes());
+  if (range.size() != pixels.size()) read(place, mem, shape, {0, pixels.size()}, pixels.data());
+  std::copy_n(from, range.size(), pixels.begin() + range.begin);
+  return transfer(Function::urEnqueueMemImageWrite, place, mem, shape, {}, pixels.data());
 }
 
 Result SideQueues::transfer(Function function, Place place, Handle mem, const MemoryShape& shape,
                             Range range, const std::byte* host) {
-  if (shape.is_image && range != Range{0, shape.bytes()}) return ur::result::error_invalid_size;
   const Handle side = queue(place);
   if (side == 0) return ur::result::error_invalid_queue;
   Frame frame{};

@@ -30,7 +30,7 @@ class SideQueues {
   Result copy(Place place, Address to, Address from, std::uint64_t size);
 
   Result fill(Place place, Handle mem, const MemoryShape& shape, std::byte value);
-  /// An image is taken as packed rows, and only as a whole.
+  /// The range must lie inside. An image is taken as packed rows.
   Result read(Place place, Handle mem, const MemoryShape& shape, Range range, std::byte* to);
   Result write(Place place, Handle mem, const MemoryShape& shape, Range range,
                const std::byte* from);

@@ -20,12 +20,12 @@ std::uint64_t count_of(const Record& source, const FieldInfo& field) {
 }  // namespace
 
 Invocation::Invocation(const Release& release, Function function, const Record& record,
-                       Resolver& resolver, std::initializer_list<Field> dropped)
+                       Resolver& resolver, Renames renames)
     : Native(release, function, frame_), function_(function), resolver_(&resolver) {
   if (!release.layout(function)) {
     throw Unsupported("oneAPI {} lacks {}", release.name, name_of(function));
   }
-  fill(*this, record, dropped);
+  fill(*this, record, renames);
 }
 
 std::byte* Invocation::allocate(std::size_t size) {
@@ -34,11 +34,13 @@ std::byte* Invocation::allocate(std::size_t size) {
 }
 
 void Invocation::fill(const Native& target, const Record& source,
-                      std::initializer_list<Field> dropped) {
+                      Renames renames) {
   for (const FieldInfo& field : source.table().fields) {
-    if (!source.has(field.name) || std::ranges::count(dropped, field.name) != 0) continue;
-    if (target.has(field.name)) {
-      fill_field(target, field, source);
+    const auto rename = std::ranges::find(renames, field.name, &Rename::recorded);
+    const Field name = rename != renames.end() ? rename->target : field.name;
+    if (name == Field::none || !source.has(field.name)) continue;
+    if (target.has(name)) {
+      fill_field(target.locate(*target.table().find(name)), field, source);
     } else if (field.is_inline() ? source.get(field.name) != 0
                                  : !field.is_output && source.count(field.name) != 0) {
       throw Unsupported("{} has no {} in oneAPI {}", target.table().name, name_of(field.name),
@@ -47,8 +49,7 @@ void Invocation::fill(const Native& target, const Record& source,
   }
 }
 
-void Invocation::fill_field(const Native& target, const FieldInfo& field, const Record& source) {
-  std::byte* place = target.locate(*target.table().find(field.name));
+void Invocation::fill_field(std::byte* place, const FieldInfo& field, const Record& source) {
   const Type type = field.type;
   if (field.is_inline()) {
     store_scalar(place, type.size, scalar(type, source.get(field.name)));

@@ -17,15 +17,22 @@ class Resolver {
   ~Resolver() = default;
 };
 
+/// A recorded parameter's name in another function. Field::none drops it.
+struct Rename {
+  Field recorded;
+  Field target = Field::none;
+};
+using Renames = std::span<const Rename>;
+
 /// A recorded call rebuilt for a release, which may be another than the recording one: fields are
 /// matched by name. Handles are resolved and outputs get room. Addresses are left null for the
 /// caller to set, so that no number from a trace is ever used as a pointer.
 class Invocation : public Native {
  public:
   /// Rebuilds the record as a call to `function`, which need not be the recorded one. Throws
-  /// Unsupported if that would drop a recorded input, other than those listed.
+  /// Unsupported if that would lose a recorded input.
   Invocation(const Release& release, Function function, const Record& record, Resolver& resolver,
-             std::initializer_list<Field> dropped = {});
+             Renames renames = {});
   Invocation(const Invocation&) = delete;
   Invocation& operator=(const Invocation&) = delete;
 
@@ -35,8 +42,8 @@ class Invocation : public Native {
   std::byte* allocate(std::size_t size);
 
  private:
-  void fill(const Native& target, const Record& source, std::initializer_list<Field> dropped);
-  void fill_field(const Native& target, const FieldInfo& field, const Record& source);
+  void fill(const Native& target, const Record& source, Renames renames);
+  void fill_field(std::byte* place, const FieldInfo& field, const Record& source);
   void fill_elements(std::byte* elements, const FieldInfo& field, const Record& source,
                      std::size_t count);
   Address payload(const Record& source, const FieldInfo& field, std::uint64_t count);

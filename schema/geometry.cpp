@@ -122,6 +122,12 @@ Box initial_contents(const Record& creation) {
   return box.start != 0 ? box : Box{};
 }
 
+std::uint64_t allocation_size(const Record& allocation) {
+  return allocation.has(Field::size)
+             ? allocation.get(Field::size)
+             : allocation.get(Field::pResultPitch) * allocation.get(Field::height);
+}
+
 Box box_of(const Record& call, const Operand& operand, const MemoryShape& image) {
   Box box{.start = call.get(operand.pointer) + call.get(operand.offset),
           .width = call.get(operand.width),

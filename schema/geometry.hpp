@@ -37,6 +37,9 @@ MemoryShape shape_of(const Record& creation);
 /// The host memory that such a call takes its contents from. The start is zero if there is none.
 Box initial_contents(const Record& creation);
 
+/// The bytes that a finished call allocated.
+std::uint64_t allocation_size(const Record& allocation);
+
 /// One side of a transfer. `image` is the shape of the operand's image, if it names one.
 Box box_of(const Record& call, const Operand& operand, const MemoryShape& image = {});
 

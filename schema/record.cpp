@@ -125,6 +125,12 @@ Record Record::child(Field name, std::size_t index) const {
   return {&api.structs[field.type.index], field.is_vector ? follow(object + 4 + 4 * index) : object};
 }
 
+std::vector<Record> Record::children(Field name) const {
+  std::vector<Record> elements(count(name));
+  for (std::size_t index = 0; index < elements.size(); ++index) elements[index] = child(name, index);
+  return elements;
+}
+
 OwnedRecord::OwnedRecord(Bytes buffer) : words_(round_up(buffer.size(), 8) / 8) {
   std::memcpy(words_.data(), buffer.data(), buffer.size());
 }

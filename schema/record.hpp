@@ -49,6 +49,7 @@ class Record {
   }
   /// A struct, an element of an array of structs, or the next link for Field::pNext.
   Record child(Field name, std::size_t index = 0) const;
+  std::vector<Record> children(Field name) const;
 
  private:
   Record(const TableInfo* table_info, const std::byte* table) : info_(table_info), table_(table) {}

@@ -73,6 +73,7 @@ enum class Op : std::uint16_t {
   generic_cast_to_ptr_explicit = 123,
   bitcast = 124,
   select = 169,
+  memory_barrier = 225,
   atomic_load = 227,
   atomic_store = 228,
   atomic_exchange = 229,

@@ -212,7 +212,14 @@ class Tracer {
     return memory.size() >= 2 && (memory[0] & memory_access_aligned) != 0 ? memory[1] : otherwise;
   }
 
+  static bool may_see_other_writers(const Instruction& in) {
+    const bool is_volatile = in.op == Op::load && !in.from(1).empty() && (in[1] & 1) != 0;
+    return is_volatile || in.op == Op::atomic_load || in.op == Op::memory_barrier ||
+           (is_writing_atomic(in.op) && in.op != Op::atomic_store);
+  }
+
   Origins evaluate(const Instruction& in) {
+    if (may_see_other_writers(in)) kernel_.may_wait_on_memory = true;
     switch (in.op) {
       case Op::undef:
       case Op::label:
@@ -478,7 +485,9 @@ class Tracer {
     }
     const bool only_reads = name == "__devicelib_memcmp" || name == "__devicelib_assert_fail" ||
                             name.starts_with("__itt_");
-    if (name.find("tomic") != std::string_view::npos && !only_reads) kernel_.has_atomics = true;
+    if (name.find("tomic") != std::string_view::npos && !only_reads) {
+      kernel_.has_atomics = kernel_.may_wait_on_memory = true;
+    }
     return with_pointers(in, in.from(1), opaque(in.from(1), !only_reads));
   }
 
@@ -493,7 +502,7 @@ class Tracer {
 void assume(Kernel& kernel, bool anything) {
   kernel.may_follow_pointers = kernel.may_write_through_followed_pointers = anything;
   kernel.may_load_unaligned_pointers = kernel.may_inspect_addresses = anything;
-  kernel.may_use_device_globals = kernel.has_atomics = anything;
+  kernel.may_use_device_globals = kernel.has_atomics = kernel.may_wait_on_memory = anything;
   for (Parameter& parameter : kernel.parameters) parameter.may_write = anything;
 }
 

@@ -19,11 +19,15 @@ Parameter describe(const Module& module, const Type& type) {
   const auto size = static_cast<std::uint32_t>(type.size);
   if (type.is_image()) return {Parameter::Kind::image};
   if (type.op == Op::type_sampler) return {Parameter::Kind::sampler};
-  if (type.op != Op::type_pointer) return {Parameter::Kind::value, size};
+  const auto value = [](const Type& held) {
+    return Parameter{.size = static_cast<std::uint32_t>(held.size),
+                     .holds_pointers = held.holds_pointer};
+  };
+  if (type.op != Op::type_pointer) return value(type);
   switch (type.storage) {
     case Storage::workgroup: return {Parameter::Kind::local_pointer, size};
     case Storage::function:  // A struct that is passed by value.
-      return {Parameter::Kind::value, static_cast<std::uint32_t>(module.type(type.element).size)};
+      return value(module.type(type.element));
     default: return {Parameter::Kind::global_pointer, size};
   }
 }

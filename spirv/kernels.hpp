@@ -28,6 +28,8 @@ struct Parameter {
   bool may_write = true;
   /// For a value: the offsets of pointers in it that the kernel is known to read or write through.
   std::vector<std::uint32_t> used_pointers;
+  /// False for a value whose type has no pointer in it.
+  bool holds_pointers = true;
 };
 
 /// Covers the entry point and every function that it may call.
@@ -50,6 +52,8 @@ struct Kernel {
   bool may_use_device_globals = true;
   /// It has an atomic operation that writes, or code that could not be analysed.
   bool has_atomics = false;
+  /// It has an atomic or volatile read or a fence, so it may loop until another party writes.
+  bool may_wait_on_memory = true;
 
   /// From execution modes, in SPIR-V's order (x first). Zero where unset.
   std::array<std::uint32_t, 3> required_work_group_size{};

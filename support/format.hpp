@@ -9,9 +9,10 @@ namespace urr {
 
 std::string vformat(fmt::string_view pattern, fmt::format_args arguments);
 
-template <typename... Arguments>
-std::string format(fmt::format_string<Arguments...> pattern, Arguments&&... arguments) {
+/// An object, so that argument-dependent lookup cannot choose std::format in its place.
+inline constexpr auto format = []<typename... Arguments>(fmt::format_string<Arguments...> pattern,
+                                                         Arguments&&... arguments) {
   return urr::vformat(pattern.get(), fmt::make_format_args(arguments...));
-}
+};
 
 }  // namespace urr

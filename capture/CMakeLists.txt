@@ -1,0 +1,31 @@
+add_library(urr_transport STATIC connection.cpp ring.cpp)
+target_link_libraries(urr_transport PUBLIC urr_support)
+
+add_library(urr_collector STATIC collector/collector.cpp collector/program.cpp
+            collector/recorder.cpp)
+target_link_libraries(urr_collector PUBLIC urr_transport urr_trace)
+
+add_library(
+  urr_layer MODULE
+  layer/address_fence.cpp
+  layer/commands.cpp
+  layer/devices.cpp
+  layer/entry.cpp
+  layer/graphs.cpp
+  layer/hooks.cpp
+  layer/journal.cpp
+  layer/kernels.cpp
+  layer/memory.cpp
+  layer/memory_hooks.cpp
+  layer/outputs.cpp
+  layer/queue_hooks.cpp
+  layer/session.cpp
+  layer/submission.cpp
+  layer/threads.cpp)
+target_link_libraries(urr_layer PRIVATE urr_exports urr_transport urr_trace urr_runtime urr_spirv)
+target_compile_definitions(urr_layer PRIVATE URR_VERSION="${PROJECT_VERSION}")
+target_compile_options(urr_layer PRIVATE -ftls-model=initial-exec)
+# Templates from the C++ library would otherwise stand in for the program's own copies.
+target_link_options(urr_layer PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/layer/exports.map"
+                    LINKER:--no-undefined LINKER:-z,now)
+urr_self_contained(urr_layer)

@@ -1,0 +1,159 @@
+#include "capture/layer/commands.hpp"
+
+#include <algorithm>
+
+#include "runtime/waiting.hpp"
+#include "trace/completions.hpp"
+
+namespace urr::capture {
+namespace {
+
+/// A program that never waits would keep every event alive, so after this many it is polled.
+constexpr std::size_t poll_interval = 256;
+
+}  // namespace
+
+const QueuePointer& Commands::queue(Handle handle) {
+  const auto found = queues_.find(handle);
+  return found != queues_.end() ? found->second : add_queue(handle);
+}
+
+Command* Commands::find(const CommandKey& key) {
+  const auto found = key.queue->pending.find(key.call);
+  return found != key.queue->pending.end() ? &found->second : nullptr;
+}
+
+void Commands::add(const QueuePointer& queue, Command command, std::span<const Handle> wait_list,
+                   Role role) {
+  const CommandKey key{queue, command.call};
+  for (const Handle event : wait_list) {
+    if (const auto found = by_event_.find(event); found != by_event_.end()) {
+      command.dependencies.push_back(found->second);
+    }
+  }
+  const bool orders = role == Role::barrier || role == Role::marker;
+  command.follows_whole_queue = queue->in_order || (orders && wait_list.empty());
+  if (!command.follows_whole_queue && queue->pending.contains(queue->last_barrier)) {
+    command.dependencies.push_back({queue, queue->last_barrier});
+  }
+  if (role == Role::barrier) queue->last_barrier = command.call;
+
+  command.device = queue->place.device;
+  by_event_[command.event] = key;
+  if (command.access) with_access_.emplace(key.call, key);
+  if (command.may_wait_for_host) waiting_.emplace(key.call, key);
+  queue->pending.emplace_hint(queue->pending.end(), key.call, std::move(command));
+  if (queue->pending.size() % poll_interval == 0) poll_oldest(queue);
+}
+
+void Commands::let_run(Command& command) {
+  command.window = nullptr;
+  Memory::command_overlaps(*command.access);
+  outlasted_.insert(command.call);
+}
+
+void Commands::poll_oldest(const QueuePointer& queue) {
+  std::vector<CommandKey> finished;
+  for (const auto& [call, command] : queue->pending) {
+    if (command.window != nullptr || !runtime::has_finished(*runtime_, command.event)) break;
+    finished.push_back({queue, call});
+  }
+  finish(std::move(finished), true);
+}
+
+void Commands::poll_users(const Allocation& allocation) {
+  std::vector<CommandKey> finished;
+  for (const auto& [call, key] : with_access_) {
+    if (call <= allocation.last_use && runtime::has_finished(*runtime_, find(key)->event)) {
+      finished.push_back(key);
+    }
+  }
+  finish(std::move(finished), false);
+}
+
+void Commands::poll_all() {
+  if (!with_access_.empty()) return;
+  std::vector<CommandKey> finished;
+  for (const auto& [event, key] : by_event_) {
+    if (runtime::has_finished(*runtime_, event)) finished.push_back(key);
+  }
+  finish(std::move(finished), true);
+}
+
+void Commands::finish(const CommandKey& key, bool awaited_by_urr) {
+  finish(std::vector{key}, awaited_by_urr);
+}
+
+void Commands::finish_events(std::span<const Handle> events) {
+  std::vector<CommandKey> keys;
+  for (const Handle event : events) {
+    if (const auto found = by_event_.find(event); found != by_event_.end()) {
+      keys.push_back(found->second);
+    }
+  }
+  finish(std::move(keys), false);
+}
+
+void Commands::finish_queue(Handle handle, CallId last) {
+  const QueuePointer& finished = queue(handle);
+  std::vector<CommandKey> keys;
+  for (const auto& [call, command] : finished->pending) {
+    if (call <= last) keys.push_back({finished, call});
+  }
+  finish(std::move(keys), false);
+}
+
+std::vector<Command> Commands::extract(std::vector<CommandKey> keys) {
+  std::vector<Command> commands;
+  while (!keys.empty()) {
+    const CommandKey key = std::move(keys.back());
+    keys.pop_back();
+    auto& pending = key.queue->pending;
+    const auto last = pending.find(key.call);
+    if (last == pending.end()) continue;
+    const auto first = last->second.follows_whole_queue ? pending.begin() : last;
+    const auto end = std::next(last);
+    for (auto at = first; at != end; at = pending.erase(at)) {
+      std::ranges::move(at->second.dependencies, std::back_inserter(keys));
+      commands.push_back(std::move(at->second));
+    }
+  }
+  std::ranges::sort(commands, {}, &Command::call);
+  return commands;
+}
+
+void Commands::finish(std::vector<CommandKey> keys, bool awaited_by_urr) {
+  if (keys.empty()) return;
+  // Replay will wait here, so it needs whatever the host wrote to let these kernels end.
+  for (const auto& [call, key] : waiting_) {
+    const Command& command = *find(key);
+    if (command.access && command.window == nullptr) memory_->record_host_writes(*command.access);
+  }
+
+  const std::vector<Command> commands = extract(std::move(keys));
+  if (commands.empty()) return;
+  std::vector<trace::Completion> rows;
+  Handle sampled = 0;
+  for (const Command& command : commands) {
+    trace::Completion& row = rows.emplace_back(command.call);
+    if (journal_->settings().timing) {
+      if (std::exchange(sampled, command.device) != command.device) devices_->sample_clock(sampled);
+      if (const auto times = runtime::device_times(*runtime_, command.event)) {
+        row = {command.call, true, times->start, times->end};
+      }
+    }
+    by_event_.erase(command.event);
+    if (command.access) with_access_.erase(command.call);
+    if (command.access) outlasted_.erase(command.call);
+    if (command.may_wait_for_host) waiting_.erase(command.call);
+    runtime_->call(Function::urEventRelease, {{Field::hEvent, command.event}});
+  }
+  Builder builder;
+  const auto encoded = trace::encode_completions(rows);
+  journal_->note(builder, fb::CreateCompletedDirect(builder, &encoded, awaited_by_urr));
+  for (const Command& command : commands) {
+    if (command.access) memory_->command_finished(*command.access, command.call, command.window);
+  }
+}
+
+}  // namespace urr::capture

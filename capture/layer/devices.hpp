@@ -1,0 +1,37 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "capture/layer/call.hpp"
+
+namespace urr::capture {
+
+/// Devices and contexts. The caller holds the session's lock.
+class Devices {
+ public:
+  Devices(Journal& journal, const runtime::Runtime& runtime)
+      : journal_(&journal), runtime_(&runtime) {}
+
+  void add_context(Handle context, std::span<const Handle> devices);
+  void add_sub_devices(Handle parent, std::span<const Handle> devices);
+  /// Empty for a context that was not made through UR.
+  std::span<const Handle> of_context(Handle context) { return contexts_[context]; }
+
+  /// Writes the Device note, unless it is in the trace already.
+  void announce(Handle device);
+  /// Writes a Clock note, unless a recent one is in the trace.
+  void sample_clock(Handle device);
+  /// Whether the host may use shared USM while a command can.
+  bool allows_concurrent_access(Handle device) const;
+
+ private:
+  Journal* journal_;
+  const runtime::Runtime* runtime_;
+  std::unordered_map<Handle, std::vector<Handle>> contexts_;
+  std::unordered_map<Handle, Handle> parents_;
+  std::unordered_set<Handle> announced_;
+  std::unordered_map<Handle, std::uint64_t> sampled_at_;
+};
+
+}  // namespace urr::capture

@@ -1,0 +1,82 @@
+#include "capture/layer/journal.hpp"
+
+#include "support/format.hpp"
+
+namespace urr::capture {
+namespace {
+
+constexpr std::uint64_t piece_bytes = 16 << 20;
+constexpr std::size_t piece_runs = 1 << 16;
+
+}  // namespace
+
+Journal::Journal(const Descriptor& ring)
+    : ring_(ring), payloads_([this](Bytes bytes) { send({.flags = Message::data}, bytes); }) {}
+
+CallId Journal::send(Message message, Bytes body) {
+  constexpr std::array<std::byte, 8> padding{};
+  message.size = body.size();
+  const std::lock_guard lock(ring_mutex_);
+  const bool sent = ring_.write({std::as_bytes(std::span(&message, 1)), body,
+                                 Bytes(padding).first(-body.size() % 8)});
+  if (!sent && !std::exchange(collector_is_gone_, true)) {
+    tell("the collector has stopped, so the rest of this run is not recorded");
+  }
+  return (message.flags & Message::placed) != 0 ? CallId{++calls_} : CallId::none;
+}
+
+void Journal::store(Bytes bytes, std::vector<schema::Extent>& extents) {
+  const std::lock_guard lock(payload_mutex_);
+  payloads_.store(bytes, extents);
+}
+
+flatbuffers::Offset<flatbuffers::Vector<const fb::Run*>> write_runs(Builder& builder,
+                                                                    const Ranges& ranges) {
+  std::vector<fb::Run> runs;
+  for (const Range range : ranges) runs.emplace_back(range.begin, range.size());
+  return builder.CreateVectorOfStructs(runs);
+}
+
+void Journal::contents(const Ranges& ranges, const Source& source, const MakeNote& make) {
+  auto next = ranges.begin();
+  Address covered = 0;
+  do {
+    Ranges piece;
+    std::vector<schema::Extent> extents;
+    std::uint64_t room = piece_bytes;
+    for (std::size_t runs = 0; next != ranges.end() && room != 0 && runs < piece_runs; ++runs) {
+      Range run{std::max(next->begin, covered), next->end};
+      if (run.size() <= room) {
+        ++next;
+      } else if (piece.empty()) {
+        run.end = run.begin + room;
+      } else {
+        break;  // A long run starts a piece, so that its chunks are the same each time.
+      }
+      store(source(run), extents);
+      piece.append(run);
+      room -= run.size();
+    }
+    const Address end = next == ranges.end() ? ~Address{0} : piece.hull().end;
+    Builder builder;
+    const auto runs = write_runs(builder, piece);
+    const auto data = builder.CreateVectorOfStructs(
+        reinterpret_cast<const fb::Extent*>(extents.data()), extents.size());
+    make(builder, fb::CreateContents(builder, runs, data), {covered, end});
+    covered = end;
+  } while (next != ranges.end());
+}
+
+void Journal::problem(fb::Severity severity, CallId call, const std::string& reason,
+                      std::uint64_t bytes) {
+  const int earlier = problems_.at(static_cast<int>(severity))++;
+  if (severity == fb::Severity::unreplayable && earlier == 0) {
+    tell(format("the trace is not replayable from call {} on: {}", call, reason));
+  } else if (severity == fb::Severity::unchecked && earlier < 3) {
+    tell(format("warning: call {}: {}", call, reason));
+  }
+  Builder builder;
+  note(builder, fb::CreateProblemDirect(builder, severity, number(call), reason.c_str(), bytes));
+}
+
+}  // namespace urr::capture

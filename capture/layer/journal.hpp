@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+
+#include "capture/ring.hpp"
+#include "trace/payloads.hpp"
+#include "trace/records.hpp"
+
+namespace urr::capture {
+
+using Builder = flatbuffers::FlatBufferBuilder;
+
+/// Everything that the layer sends to the collector, in one order. Thread-safe.
+class Journal final : public schema::PayloadSink {
+ public:
+  /// Gives the bytes of a range of recorded addresses.
+  using Source = std::function<Bytes(Range)>;
+  /// Makes the note for one piece of some contents. `covered` adjoins that of the piece before,
+  /// and the pieces together cover all addresses.
+  using MakeNote = std::function<void(Builder&, flatbuffers::Offset<fb::Contents>, Range covered)>;
+
+  explicit Journal(const Descriptor& ring);
+
+  const Settings& settings() const { return ring_.settings(); }
+  void note_exit() { ring_.note_exit(); }
+
+  /// Returns the call's number if the message places one.
+  CallId send(Message message, Bytes body);
+  void store(Bytes bytes, std::vector<schema::Extent>& extents) override;
+
+  template <typename Body>
+  void note(Builder& builder, flatbuffers::Offset<Body> body) {
+    send({.flags = Message::note}, trace::finish_note(builder, body));
+  }
+  /// Stores memory in pieces small enough for a note each. There is always at least one.
+  void contents(const Ranges& ranges, const Source& source, const MakeNote& make);
+
+  /// Also tells the user, the first few times.
+  void problem(fb::Severity severity, CallId call, const std::string& reason,
+               std::uint64_t bytes = 0);
+
+ private:
+  std::mutex ring_mutex_;
+  RingWriter ring_;
+  std::uint64_t calls_ = 0;
+  bool collector_is_gone_ = false;
+  std::mutex payload_mutex_;
+  trace::PayloadStore payloads_;
+  std::array<std::atomic<int>, 3> problems_{};
+};
+
+flatbuffers::Offset<flatbuffers::Vector<const fb::Run*>> write_runs(Builder& builder,
+                                                                    const Ranges& ranges);
+
+/// A Source for this process's own memory.
+inline Bytes own_memory(Range range) {
+  return {pointer_to(range.begin), range.size()};
+}
+
+}  // namespace urr::capture

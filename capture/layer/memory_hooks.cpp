@@ -1,0 +1,148 @@
+// Allocations, buffers and images as they are made and freed.
+#include "capture/layer/hooks.hpp"
+#include "support/format.hpp"
+
+namespace urr::capture {
+namespace {
+
+using runtime::UsmKind;
+
+/// Below this, an address could be an ordinary integer.
+constexpr Address lowest_distinct_address = 1ULL << 40;
+/// Drivers take small blocks from the program's heap, which is low in a program that is not PIE.
+constexpr std::uint64_t first_enlargement = 8192;
+constexpr std::uint64_t last_enlargement = 256 << 10;
+
+std::uint64_t requested_size(const Native& given) {
+  return given.has(Field::size) ? given.get(Field::size)
+                                : given.pointee(Field::pResultPitch) * given.get(Field::height);
+}
+
+/// Asks again until the address is high, or as the program did if the larger size was refused.
+void retry_allocation(Session& session, Call& call) {
+  const runtime::Runtime& runtime = session.runtime;
+  const std::uint64_t size = call.given.get(Field::size);
+  const auto ask = [&](std::uint64_t enlarged) {
+    call.forwarded.set({Field::size, enlarged});
+    call.result = runtime.call(call.function, call.forwarded_frame);
+  };
+  for (std::uint64_t next = first_enlargement; next <= last_enlargement; next *= 2) {
+    if (!call.succeeded() || call.given.pointee(Field::ppMem) >= lowest_distinct_address) break;
+    if (next <= call.forwarded.get(Field::size)) continue;
+    runtime.call(Function::urUSMFree, {{Field::hContext, call.given.get(Field::hContext)},
+                                       {Field::pMem, call.given.pointee(Field::ppMem)}});
+    ask(next);
+    if (call.succeeded() && call.given.pointee(Field::ppMem) >= lowest_distinct_address) {
+      session.smallest_allocation = next;
+    }
+  }
+  if (!call.succeeded() && call.forwarded.get(Field::size) != size) ask(size);
+}
+
+void check_filled(Session& session, Call& call, Result result) {
+  if (result == ur::result::success) return;
+  session.journal.problem(fb::Severity::caveat, call.place(),
+                          format("urr could not fill this new memory ({}), so bytes that nothing "
+                                 "writes may differ",
+                                 result_name(result)));
+}
+
+}  // namespace
+
+void enlarge_allocation(Session& session, Call& call) {
+  // With a byte to spare, a pointer just past the end cannot be the next allocation's start.
+  const std::uint64_t size = call.given.get(Field::size);
+  if (size == 0 || size + 1 == 0) return;
+  call.forwarded.set({Field::size, std::max<std::uint64_t>(size + 1, session.smallest_allocation)});
+}
+
+void adopt_allocation(Session& session, Call& call, runtime::Place place, Handle ready) {
+  if (ready == 0 && call.given.has(Field::size)) retry_allocation(session, call);
+  const Address address = call.succeeded() ? call.given.pointee(Field::ppMem) : 0;
+  if (address == 0) return;
+  const std::uint64_t size = requested_size(call.given);
+  const UsmKind kind = runtime::usm_kind(call.function);
+  const auto fill = static_cast<std::byte>(std::max<int>(session.settings.fill, 0));
+  const bool fills = session.settings.fill >= 0;
+
+  if (ready != 0) {
+    session.runtime.call(Function::urEventWait,
+                         {{Field::numEvents, 1}, {Field::phEventWaitList, &ready}});
+  }
+  Result filled = ur::result::success;
+  if (fills && kind == UsmKind::device) filled = session.side_queues.fill(place, address, size, fill);
+  const std::span memory(pointer_to(address), size);
+  if (fills && kind != UsmKind::device) fill_lazily(memory, fill);
+
+  const auto allocation = std::make_shared<Allocation>(Range{address, address + size}, place);
+  std::unique_lock lock(session.mutex);
+  if (kind != UsmKind::device) {
+    PageTracker* tracker =
+        size < Shadow::smallest_tracked
+            ? nullptr
+            : session.tracking.tracker_for(place.context, session.devices.of_context(place.context), kind);
+    allocation->shadow = std::make_unique<Shadow>(memory, fill, tracker);
+    if (!fills) allocation->shadow->suspect(allocation->shadow->whole());
+    allocation->is_exclusive =
+        kind == UsmKind::shared && !session.devices.allows_concurrent_access(place.device);
+  }
+  session.memory.add(allocation);
+  lock.unlock();
+  check_filled(session, call, filled);
+  if (address < lowest_distinct_address) {
+    session.journal.problem(fb::Severity::caveat, call.place(),
+                            "this allocation lies so low that integers may be taken for pointers");
+  }
+}
+
+void adopt_device_global(Session& session, Call& call) {
+  const Address address = call.given.pointee(Field::ppGlobalVariablePointerRet);
+  const Range range{address, address + call.forwarded.pointee(Field::pGlobalVariableSizeRet)};
+  const auto context = session.runtime.query<Handle>(
+      Function::urProgramGetInfo, {{Field::hProgram, call.given.get(Field::hProgram)},
+                                   {Field::propName, ur::program_info::context}});
+  const std::lock_guard lock(session.mutex);
+  const AllocationPointer known = session.memory.find(address);
+  if (known && known->is_live && known->range == range) return;
+  session.memory.add(std::make_shared<Allocation>(
+      range, runtime::Place{context.value_or(0), call.given.get(Field::hDevice)}));
+}
+
+AllocationPointer forget_allocation(Session& session, const Call& call) {
+  const Address address = call.given.get(Field::pMem);
+  const std::lock_guard lock(session.mutex);
+  AllocationPointer allocation = session.memory.find(address);
+  if (!allocation || !allocation->is_live || allocation->range.begin != address) return nullptr;
+  // Such a call is about to fail.
+  if (call.given.get(Field::hContext) == 0 && call.given.get(Field::hQueue) == 0) return nullptr;
+  session.memory.remove(*allocation);
+  return allocation;
+}
+
+void hide_enlargement(Session& session, const Call& call) {
+  const Address answer = call.given.get(Field::pPropValue);
+  if (call.given.get(Field::propName) != ur::usm_alloc_info::size || answer == 0) return;
+  const std::lock_guard lock(session.mutex);
+  const AllocationPointer allocation = session.memory.find(call.given.get(Field::pMem));
+  if (allocation && allocation->is_live) store(pointer_to(answer), allocation->range.size());
+}
+
+void adopt_mem(Session& session, Call& call) {
+  const Record record = call.record();
+  const Handle mem = call.given.pointee(Field::phBuffer) | call.given.pointee(Field::phMem);
+  const MemoryShape shape = shape_of(record);
+  const Ranges contents = initial_contents(record).ranges();
+
+  std::unique_lock lock(session.mutex);
+  session.mems[mem] = {shape};
+  session.memory.record_input(call.thread(), contents);
+  const Handle context = record.get(Field::hContext);
+  const auto devices = session.devices.of_context(context);
+  if (!contents.empty() || devices.empty() || session.settings.fill < 0) return;
+  const runtime::Place place{context, devices.front()};
+  lock.unlock();
+  check_filled(session, call,
+               session.side_queues.fill(place, mem, shape, static_cast<std::byte>(session.settings.fill)));
+}
+
+}  // namespace urr::capture

@@ -1,0 +1,60 @@
+#include "capture/layer/session.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "capture/layer/address_fence.hpp"
+
+namespace urr::capture {
+namespace {
+
+std::vector<std::string> command_line() {
+  const Descriptor file(open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC));
+  std::vector<std::string> words(1);
+  char buffer[4096];
+  for (ssize_t count = 0; (count = read(file.get(), buffer, sizeof buffer)) > 0;) {
+    for (const char letter : std::string_view(buffer, count)) {
+      if (letter == '\0') {
+        words.emplace_back();
+      } else {
+        words.back() += letter;
+      }
+    }
+  }
+  if (words.back().empty()) words.pop_back();
+  return words;
+}
+
+/// Other variables may hold secrets, and traces are passed around.
+std::vector<std::string> runtime_variables() {
+  std::vector<std::string> variables;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    for (const std::string_view prefix : {"UR_", "SYCL_", "ONEAPI_", "ZE_"}) {
+      if (std::string_view(*entry).starts_with(prefix)) variables.emplace_back(*entry);
+    }
+  }
+  std::ranges::sort(variables);
+  return variables;
+}
+
+}  // namespace
+
+Session::Session(const runtime::Runtime& loaded, const std::string& loader_path,
+                 const Descriptor& ring)
+    : runtime(loaded), journal(ring), settings(journal.settings()) {
+  fence_off_ambiguous_addresses();
+  Builder builder;
+  const auto command = builder.CreateVectorOfStrings(command_line());
+  const auto environment = builder.CreateVectorOfStrings(runtime_variables());
+  const auto version = builder.CreateString(URR_VERSION);
+  const auto release = builder.CreateString(runtime.release().name);
+  const auto loader = builder.CreateString(loader_path);
+  journal.note(builder, fb::CreateProcess(builder, command, environment, getpid(), version, release,
+                                          loader, now(), std::time(nullptr), settings.fill,
+                                          settings.all_outputs, settings.overlap, settings.timing));
+}
+
+}  // namespace urr::capture

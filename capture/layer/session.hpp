@@ -1,0 +1,50 @@
+#pragma once
+
+#include "capture/layer/commands.hpp"
+#include "capture/layer/graphs.hpp"
+#include "runtime/write_tracking.hpp"
+
+namespace urr::capture {
+
+/// A buffer or an image.
+struct Mem {
+  struct Map {
+    Range range;
+    bool is_writable;
+    CallId call;
+  };
+  MemoryShape shape;
+  std::vector<Map> maps;
+};
+
+/// All that the layer knows of a process that is being recorded. It is never destroyed: the
+/// runtime makes calls after the destructors of preloaded libraries have run.
+struct Session {
+  Session(const runtime::Runtime& loaded, const std::string& loader_path, const Descriptor& ring);
+
+  const runtime::Runtime& runtime;
+  Journal journal;
+  const Settings settings;
+  runtime::SideQueues side_queues{runtime};
+  std::atomic<std::uint32_t> threads = 0;
+
+  /// Commands on host-visible memory take turns, so that each change has one possible cause. It is
+  /// taken before any other lock, and held through a wait only if that wait is bounded.
+  std::mutex turn;
+
+  /// Guards the members below. It is never held while waiting for one of the program's commands.
+  std::mutex mutex;
+  runtime::WriteTracking tracking{runtime, side_queues};
+  Devices devices{journal, runtime};
+  Memory memory{journal, settings.all_outputs};
+  Kernels kernels;
+  Graphs graphs{kernels};
+  Commands commands{journal, runtime, devices, memory};
+  std::unordered_map<Handle, Mem> mems;
+  /// The least size that the driver has been seen to place at a high address.
+  std::atomic<std::uint64_t> smallest_allocation = 0;
+  /// A kernel that may wait for the host has outlasted the layer's wait before.
+  bool has_met_spinning_kernel = false;
+};
+
+}  // namespace urr::capture

@@ -1,0 +1,201 @@
+#include "capture/layer/submission.hpp"
+
+#include <algorithm>
+
+#include "capture/layer/hooks.hpp"
+#include "capture/layer/outputs.hpp"
+#include "runtime/waiting.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace urr::capture {
+
+using namespace std::chrono_literals;
+
+Submission::Submission(Session& session, Call& call) : session_(&session), call_(&call) {
+  std::unique_lock lock(session.mutex);
+  queue_ = session.commands.queue(call.given.get(Field::hQueue));
+  gather();
+  const bool writes_device_memory = !access_.touches.empty() || !access_.written_mems.empty();
+  const bool wants_outputs = session.settings.all_outputs && writes_device_memory;
+  if (wants_outputs || access_.touches_host_visible()) {
+    const bool needs_window = !session.settings.overlap && access_.kernel_touches_host_visible();
+    is_awaited_ = wants_outputs || needs_window;
+    lock.unlock();
+    turn_ = std::unique_lock(session.turn);
+    if (needs_window) window_.emplace();
+    lock.lock();
+    session.memory.prepare(access_);
+  }
+  if (call.about.role == Role::unmap) prepare_unmap();
+  lock.unlock();
+
+  // The layer needs an event for every command. It waits for a blocking one itself, once the
+  // command has its place in the trace, so that other threads can submit meanwhile.
+  if (call.given.get(Field::phEvent) == 0) {
+    call.forwarded.set({Field::phEvent, &call.substitute_output});
+  }
+  is_blocking_ = call.given.get(call.about.blocking) != 0;
+  if (is_blocking_) call.forwarded.set({call.about.blocking, false});
+  submitting_ = std::unique_lock(queue_->submitting);
+}
+
+void Submission::gather() try {
+  const Record record = call_->record();
+  Memory& memory = session_->memory;
+  if (call_->about.role == Role::launch) {
+    session_->kernels.find(record.get(Field::hKernel)).add_to(access_, memory);
+  } else if (call_->about.role == Role::run_graph) {
+    for (const Graphs::Node& node : session_->graphs.nodes(record.get(Field::hCommandBuffer))) {
+      if (node.kernel) node.kernel->add_to(access_, memory);
+      add_transfer(node.call.get());
+    }
+  } else {
+    add_transfer(record);
+  }
+  memory.add_reachable(access_);
+} catch (const Unsupported& error) {
+  access_.obstacle = error.what();
+}
+
+void Submission::add_transfer(const Record& transfer) {
+  const FunctionInfo& about = info(transfer.function());
+  Memory& memory = session_->memory;
+  memory.mark_escapes(transfer.array<std::byte>(Field::pPattern));
+  for (const Operand* operand : {&about.source, &about.target}) {
+    const bool is_written = operand == &about.target;
+    if (is_written && operand->buffer != Field::none) {
+      memory.add_mem(access_, transfer.get(operand->buffer));
+    }
+    if (transfer.get(operand->pointer) == 0) continue;
+    const MemoryShape image = operand->image != Field::none
+                                  ? session_->mems[transfer.get(operand->image)].shape
+                                  : MemoryShape{};
+    memory.add_operand(access_, box_of(transfer, *operand, image).ranges(), is_written);
+  }
+}
+
+/// The mapped memory is gone once the call is made.
+void Submission::prepare_unmap() {
+  auto& maps = session_->mems[call_->given.get(Field::hMem)].maps;
+  const auto map = std::ranges::find(maps.rbegin(), maps.rend(), call_->given.get(Field::pMappedPtr),
+                                     [](const Mem::Map& item) { return item.range.begin; });
+  if (map == maps.rend()) return;
+  // The same address may be mapped twice, and nothing says which of the two this ends.
+  Ranges written;
+  for (const Mem::Map& other : maps) {
+    if (other.is_writable && other.range.begin == map->range.begin) written = written | other.range;
+  }
+  session_->memory.record_input(call_->thread(), written);
+}
+
+void Submission::note_mapping(CallId id) {
+  const Native& given = call_->given;
+  if (call_->about.role == Role::map) {
+    const Address begin = given.pointee(Field::ppRetMap);
+    const std::uint64_t flags = given.get(Field::mapFlags);
+    const Range range{begin, begin + given.get(Field::size)};
+    session_->mems[given.get(Field::hBuffer)].maps.push_back({range, flags != ur::map_flag::read, id});
+    access_.host_writes = range;
+    access_.host_writes_are_undefined = (flags & ur::map_flag::write_invalidate_region) != 0;
+  } else if (call_->about.role == Role::unmap) {
+    auto& maps = session_->mems[given.get(Field::hMem)].maps;
+    const auto map = std::ranges::find(maps.rbegin(), maps.rend(), given.get(Field::pMappedPtr),
+                                       [](const Mem::Map& item) { return item.range.begin; });
+    if (map == maps.rend()) return;
+    session_->memory.claims().release(map->range, map->call);
+    maps.erase(std::next(map).base());
+  }
+}
+
+CommandKey Submission::track(Handle event) {
+  const std::lock_guard lock(session_->mutex);
+  Memory& memory = session_->memory;
+  memory.record_input(call_->thread(), access_.host_reads);
+  const CallId id = call_->place();
+  if (!access_.obstacle.empty()) {
+    session_->journal.problem(fb::Severity::unreplayable, id,
+                              format("{}: {}", call_->about.table.name, access_.obstacle));
+  }
+  note_mapping(id);
+  for (const AllocationPointer& allocation : access_.used) allocation->last_use = id;
+
+  Command command{.call = id,
+                  .event = event,
+                  .may_wait_for_host = access_.may_wait_for_host,
+                  .window = window_ ? &*window_ : nullptr};
+  if (turn_ || !access_.host_writes.empty()) {
+    command.access = shared_access_ = std::make_shared<const Access>(std::move(access_));
+    memory.command_started(*shared_access_, id);
+    if (!window_) Memory::command_overlaps(*shared_access_);
+  }
+  const Role role = call_->function == Function::urEnqueueTimestampRecordingExp ? Role::hint
+                                                                                : call_->about.role;
+  session_->commands.add(queue_, std::move(command), call_->record().array(Field::phEventWaitList),
+                         role);
+  return {queue_, id};
+}
+
+std::chrono::milliseconds Submission::patience() const {
+  if (session_->settings.wait_milliseconds != 0) {
+    return std::chrono::milliseconds(session_->settings.wait_milliseconds);
+  }
+  const std::lock_guard lock(session_->mutex);
+  if (!session_->commands.any_may_wait_for_host()) return 2min;
+  return session_->has_met_spinning_kernel ? 200ms : 3s;
+}
+
+void Submission::await(const CommandKey& key, Handle event) {
+  const auto limit = patience();
+  session_->runtime.call(Function::urQueueFlush, {{Field::hQueue, call_->given.get(Field::hQueue)}});
+  const bool finished = runtime::wait_at_most(session_->runtime, event, limit);
+
+  const std::lock_guard lock(session_->mutex);
+  Command* command = session_->commands.find(key);
+  if (finished || command == nullptr) {
+    session_->commands.finish(key, true);
+    if (session_->settings.all_outputs) record_outputs(*session_, *shared_access_, key);
+    return;
+  }
+  session_->commands.let_run(*command);
+  session_->has_met_spinning_kernel = session_->commands.any_may_wait_for_host();
+  // What it may write is judged when it ends.
+  std::uint64_t only_read = 0;
+  for (const auto& [address, touch] : shared_access_->touches) {
+    if (touch.allocation->shadow && !touch.holds()) only_read += touch.allocation->range.size();
+  }
+  session_->journal.problem(
+      fb::Severity::unchecked, key.call,
+      format("{} was still running after {}, so urr let the program go on, and cannot tell the "
+             "command's writes from the host's; if it is only slow, raise --wait",
+             call_->about.table.name, duration(std::chrono::nanoseconds(limit).count())),
+      only_read);
+}
+
+void Submission::finish() {
+  const runtime::Runtime& runtime = session_->runtime;
+  if (!call_->succeeded()) return;
+  const Handle event = call_->forwarded.pointee(Field::phEvent);
+  // One reference is the command's. A wait needs another, as any thread may finish the command.
+  const bool waits = is_awaited_ || is_blocking_;
+  for (int missing = (call_->substitute_output == 0 ? 1 : 0) + (waits ? 1 : 0); missing-- > 0;) {
+    runtime.call(Function::urEventRetain, {{Field::hEvent, event}});
+  }
+  if (call_->about.role == Role::allocate) adopt_allocation(*session_, *call_, queue_->place, event);
+
+  const CommandKey key = track(event);
+  submitting_.unlock();
+  if (is_awaited_) await(key, event);
+  window_.reset();
+  turn_ = {};
+
+  if (is_blocking_) {
+    call_->result =
+        runtime.call(Function::urEventWait, {{Field::numEvents, 1}, {Field::phEventWaitList, &event}});
+    const std::lock_guard lock(session_->mutex);
+    if (call_->succeeded()) session_->commands.finish(key, false);
+  }
+  if (waits) runtime.call(Function::urEventRelease, {{Field::hEvent, event}});
+}
+
+}  // namespace urr::capture

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "capture/layer/session.hpp"
+
+namespace urr::capture {
+
+/// The hooks around a call that puts a command on a queue: the constructor runs before the call,
+/// and finish() after it.
+class Submission {
+ public:
+  Submission(Session& session, Call& call);
+  void finish();
+
+ private:
+  void gather();
+  void add_transfer(const Record& transfer);
+  void prepare_unmap();
+  void note_mapping(CallId id);
+  CommandKey track(Handle event);
+  void await(const CommandKey& key, Handle event);
+  std::chrono::milliseconds patience() const;
+
+  Session* session_;
+  Call* call_;
+  QueuePointer queue_;
+  Access access_;
+  std::shared_ptr<const Access> shared_access_;
+  bool is_blocking_ = false;
+  bool is_awaited_ = false;
+  std::unique_lock<std::mutex> turn_;
+  std::optional<Window> window_;
+  std::unique_lock<std::mutex> submitting_;
+};
+
+}  // namespace urr::capture

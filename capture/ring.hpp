@@ -1,0 +1,61 @@
+// A byte stream through shared memory, from the program to the collector. What the program has
+// written survives its death, since the collector maps the same pages.
+#pragma once
+
+#include <chrono>
+#include <initializer_list>
+#include <vector>
+
+#include "capture/protocol.hpp"
+#include "support/system.hpp"
+
+namespace urr::capture {
+
+struct RingHeader;
+
+/// The collector's end. It must be made, used and destroyed by one thread: the writer learns of
+/// the collector's death from that thread's.
+class RingReader {
+ public:
+  explicit RingReader(const Settings& settings);
+  RingReader(const RingReader&) = delete;
+  RingReader& operator=(const RingReader&) = delete;
+  ~RingReader();
+
+  const Descriptor& descriptor() const { return file_; }
+  /// Moves up to into.size() bytes out of the ring, and returns how many.
+  std::size_t read(std::span<std::byte> into);
+  /// Returns when the ring is filling up, or after the limit.
+  void wait(std::chrono::milliseconds limit);
+  bool writer_called_exit() const;
+
+ private:
+  Descriptor file_;
+  Mapping memory_;
+  RingHeader* header_;
+};
+
+/// The program's end. Not thread-safe.
+class RingWriter {
+ public:
+  explicit RingWriter(const Descriptor& file);
+
+  const Settings& settings() const;
+  /// Waits while the ring is full. Returns false, now and from now on, if the reader is gone.
+  bool write(std::initializer_list<Bytes> parts);
+  void note_exit();
+
+ private:
+  bool wait_for_room();
+  void publish();
+
+  Mapping memory_;
+  RingHeader* header_;
+  std::uint64_t written_ = 0;
+  /// The reader's position as last seen: reading it each time would bounce its cache line.
+  std::uint64_t consumed_ = 0;
+  std::uint64_t last_wake_ = 0;
+  bool abandoned_ = false;
+};
+
+}  // namespace urr::capture

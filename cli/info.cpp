@@ -1,0 +1,147 @@
+#include <algorithm>
+#include <ctime>
+
+#include "analysis/json.hpp"
+#include "cli/commands.hpp"
+#include "trace/reader.hpp"
+
+namespace urr::cli {
+namespace {
+
+using analysis::Json;
+using trace::text_of;
+
+template <typename Strings>
+std::vector<std::string> strings_of(const Strings* strings) {
+  std::vector<std::string> list;
+  if (strings == nullptr) return list;
+  for (const flatbuffers::String* text : *strings) list.push_back(text->str());
+  return list;
+}
+
+std::string date_of(std::uint64_t seconds) {
+  const auto time = static_cast<std::time_t>(seconds);
+  std::tm parts{};
+  std::array<char, 64> text{};
+  if (gmtime_r(&time, &parts) != nullptr) std::strftime(text.data(), text.size(), "%FT%TZ", &parts);
+  return text.data();
+}
+
+void add_process(Json& json, const fb::Process& process, const fb::End* end) {
+  json.update({{"command", strings_of(process.command())},
+               {"environment", strings_of(process.environment())},
+               {"pid", process.pid()},
+               {"date", date_of(process.start_date())},
+               {"duration_ns", end != nullptr ? Json(end->time() - process.start()) : Json()},
+               {"release", text_of(process.release())},
+               {"loader", text_of(process.loader())},
+               {"urr_version", text_of(process.urr_version())},
+               {"outputs", process.all_outputs() ? "all" : "observed"},
+               {"overlap", process.overlap()},
+               {"timing", process.timing()},
+               {"fill", process.fill() >= 0 ? Json(process.fill()) : Json()}});
+}
+
+Json summarise(const trace::Reader& reader) {
+  const trace::Summary& summary = reader.summary();
+  Json json{{"calls", summary.calls()},
+            {"launches", summary.launches()},
+            {"complete", reader.is_complete()},
+            {"replayable", summary.obstacle() == nullptr},
+            {"incomplete_because", reader.is_complete() ? Json() : Json(reader.incompleteness())},
+            {"failed_calls", summary.failed_calls},
+            {"open_calls", summary.open_calls},
+            {"threads", summary.threads},
+            {"format_version", reader.version()},
+            {"file_bytes", reader.file_size()},
+            {"data_bytes", reader.data_size()}};
+  if (const fb::Process* process = summary.process()) add_process(json, *process, summary.end());
+
+  for (const char* list : {"problems", "devices", "kernels"}) json[list] = Json::array();
+  for (const fb::Problem* problem : summary.problems()) {
+    json["problems"].push_back({{"severity", EnumNameSeverity(problem->severity())},
+                                {"call", problem->call()},
+                                {"reason", problem->reason()->str()}});
+  }
+  for (const fb::Device* device : summary.devices()) {
+    json["devices"].push_back({{"backend", schema::backend_name(device->backend())},
+                               {"name", text_of(device->name())},
+                               {"platform", text_of(device->platform())},
+                               {"driver", text_of(device->driver())},
+                               {"sub_device", device->parent() != 0}});
+  }
+  std::vector<trace::KernelUse> kernels = summary.kernels;
+  std::ranges::stable_sort(kernels, std::greater(), &trace::KernelUse::launches);
+  for (const trace::KernelUse& kernel : kernels) {
+    json["kernels"].push_back(
+        {{"name", demangle(kernel.name)}, {"symbol", kernel.name}, {"launches", kernel.launches}});
+  }
+  json["functions"] = Json::object();
+  for (unsigned index = 1; index < schema::function_count; ++index) {
+    if (const std::uint64_t calls = summary.function_calls[index]) {
+      json["functions"][schema::api.functions[index].table.name] = calls;
+    }
+  }
+  return json;
+}
+
+std::string joined(const std::vector<std::string>& words) {
+  std::string line;
+  for (const std::string& word : words) line += (line.empty() ? "" : " ") + word;
+  return line;
+}
+
+void print_summary(const trace::Reader& reader, const Json& json) {
+  const trace::Summary& summary = reader.summary();
+  const auto field = [](std::string_view label, const std::string& text) {
+    print("{:<12} {}", label, text);
+  };
+  const auto text = [](const Json& object, const char* key) { return object[key].get<std::string>(); };
+  if (const fb::Process* process = summary.process()) {
+    field("program", joined(strings_of(process->command())));
+    field("recorded", format("{}, with oneAPI {}, --outputs {}{}{}", text(json, "date"), text(json, "release"),
+                             text(json, "outputs"), process->overlap() ? " --overlap" : "",
+                             process->timing() ? "" : " --no-timing"));
+    for (const std::string& variable : strings_of(process->environment())) field("environment", variable);
+  }
+  for (const Json& device : json["devices"]) {
+    field(device["sub_device"] ? "sub-device" : "device",
+          format("{}: {} [{} {}]", text(device, "backend"), text(device, "name"), text(device, "platform"),
+                 text(device, "driver")));
+  }
+  field("calls", format("{} on {}; {} failed, {} never returned", summary.calls(),
+                        counted(summary.threads, "thread"), summary.failed_calls, summary.open_calls));
+  field("launches", format("{}", summary.launches()));
+  field("size", format("{}, holding {} of memory and binaries", byte_count(reader.file_size()),
+                       byte_count(reader.data_size())));
+  field("complete", reader.is_complete() ? "yes" : "no: " + reader.incompleteness());
+  const fb::Problem* obstacle = summary.obstacle();
+  field("replayable", obstacle == nullptr ? "yes"
+                                          : format("no, from call {} on: {}", obstacle->call(),
+                                                   obstacle->reason()->str()));
+  for (const fb::Problem* problem : summary.problems()) {
+    if (problem->severity() != fb::Severity::unchecked) continue;
+    field("unchecked", format("call {}: {}", problem->call(), problem->reason()->str()));
+  }
+  if (json["kernels"].empty()) return;
+  print("");
+  print("{:>10}  kernel", "launches");
+  for (const Json& kernel : json["kernels"]) {
+    print("{:>10}  {}", kernel["launches"].get<std::uint64_t>(), text(kernel, "name"));
+  }
+}
+
+}  // namespace
+
+int info(const std::string& file, bool json) {
+  const trace::Reader reader(file);
+  const Json summary = summarise(reader);
+  if (json) {
+    std::puts(analysis::to_text(summary, 2).c_str());
+  } else {
+    print_summary(reader, summary);
+  }
+  return 0;
+}
+
+}  // namespace urr::cli

@@ -1,0 +1,111 @@
+#include "replay/address_map.hpp"
+
+#include <algorithm>
+
+#include "support/text.hpp"
+
+namespace urr::replay {
+namespace {
+
+constexpr std::size_t max_freed = 1 << 17;
+
+}  // namespace
+
+std::string Allocation::description() const {
+  constexpr std::array kinds = {"device", "host", "shared"};
+  return format("the {} USM from call {} ({})", kinds.at(static_cast<int>(kind)), made_by,
+                byte_count(recorded.size()));
+}
+
+AddressMap::AddressMap(const trace::Summary& summary, bool lists_relocations, Board& board)
+    : board_(&board),
+      relocates_memory_(summary.inspects_addresses),
+      lists_relocations_(lists_relocations),
+      step_(summary.unaligned_pointers ? 1 : 8) {}
+
+std::vector<AllocationPointer> AddressMap::add(const AllocationPointer& allocation) {
+  return index_.insert(allocation->recorded, allocation);
+}
+
+void AddressMap::remove(Allocation& allocation) {
+  allocation.is_live = false;
+  allocation.shadow.reset();
+  freed_order_.emplace_back(allocation.translate(0), allocation.recorded);
+  freed_.insert(freed_order_.back());
+  if (freed_order_.size() > max_freed) {
+    const auto [shift, range] = freed_order_.front();
+    const auto [first, last] = freed_.equal_range(shift);
+    freed_.erase(std::find_if(first, last, [&](const auto& item) { return item.second == range; }));
+    freed_order_.pop_front();
+  }
+  if (++frees_ % max_freed == 0 && index_.size() > 2 * max_freed) {
+    index_.erase_if([](const AllocationPointer& entry) { return !entry->is_live; });
+  }
+}
+
+Allocation* AddressMap::find(Address address) {
+  auto* slot = index_.find(address);
+  return slot != nullptr ? slot->entry.get() : nullptr;
+}
+
+AllocationPointer AddressMap::share(Address address) {
+  auto* slot = index_.find(address);
+  return slot != nullptr ? slot->entry : nullptr;
+}
+
+Allocation* AddressMap::find_operand(const Ranges& ranges) {
+  const Range hull = ranges.hull();
+  Allocation* allocation = find(hull.begin);
+  if (allocation == nullptr || !allocation->is_live || hull.begin == allocation->recorded.end) {
+    return nullptr;
+  }
+  if (!allocation->recorded.contains(hull)) {
+    throw Unsupported("it reaches {} past the end of {}",
+                      byte_count(hull.end - allocation->recorded.end), allocation->description());
+  }
+  return allocation;
+}
+
+Address AddressMap::note_relocation(Address pointer, const Allocation& allocation) {
+  if (lists_relocations_) {
+    tell(format("near call {}: relocated {:#x} to {:#x}, {} into {}", board_->issuing.call, pointer,
+                allocation.translate(pointer), byte_count(pointer - allocation.recorded.begin),
+                allocation.description()));
+  }
+  ++board_->relocations;
+  return allocation.translate(pointer);
+}
+
+Address AddressMap::relocate(Address pointer) {
+  const Allocation* allocation = find(pointer);
+  return allocation != nullptr ? note_relocation(pointer, *allocation) : pointer;
+}
+
+void AddressMap::relocate_words(std::span<std::byte> bytes, std::size_t first, std::size_t step) {
+  scan(bytes, first, step, [&](std::size_t offset, Address pointer, const Allocation& allocation) {
+    if (allocation.is_live) store(&bytes[offset], note_relocation(pointer, allocation));
+  });
+}
+
+void AddressMap::relocate_value(std::span<std::byte> value) {
+  relocate_words(value, 0, 1);
+}
+
+void AddressMap::relocate_memory(std::span<std::byte> bytes, Address recorded) {
+  if (!relocates_memory_) return;
+  relocate_words(bytes, 0, step_);
+  // Bytes at an odd address may be aligned either where they were or where they go.
+  if (step_ != 1 && recorded % 8 != 0) relocate_words(bytes, -recorded % 8, step_);
+}
+
+bool AddressMap::is_same_pointer(Address expected, Address actual) {
+  if (const Allocation* allocation = find(expected)) {
+    if (allocation->translate(expected) == actual) return true;
+  }
+  const auto [first, last] = freed_.equal_range(actual - expected);
+  return std::any_of(first, last, [&](const auto& item) {
+    return item.second.begin <= expected && expected <= item.second.end;
+  });
+}
+
+}  // namespace urr::replay

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "replay/board.hpp"
+#include "runtime/side_queues.hpp"
+#include "support/address_index.hpp"
+#include "support/shadow.hpp"
+
+namespace urr::replay {
+
+struct Allocation;
+using AllocationPointer = std::shared_ptr<Allocation>;
+
+struct Allocation {
+  CallId made_by{};
+  runtime::UsmKind kind{};
+  runtime::Place place;
+  Range recorded;
+  /// Where recorded.begin lies now, and the pointer to free, which may be lower.
+  Address live = 0;
+  Address block = 0;
+  bool is_live = true;
+
+  /// For host and shared USM: what it should hold, with pointers as they were recorded.
+  std::unique_ptr<Shadow> shadow;
+  /// The host-visible allocations that have held pointers to this one, and where.
+  std::map<CallId, std::pair<std::weak_ptr<Allocation>, Range>> holders;
+
+  /// While kernels overlap the program: the offsets that they have changed here, and whether
+  /// anything was uploaded meanwhile. `closed_by` is the command that ended the last such time.
+  struct Overlap {
+    Ranges touched;
+    bool was_uploaded_to = false;
+    CallId closed_by{};
+  } overlap;
+
+  Address translate(Address address) const { return address - recorded.begin + live; }
+  std::string description() const;
+};
+
+/// Translates pointers between the recorded process and this one.
+class AddressMap {
+ public:
+  AddressMap(const trace::Summary& summary, bool lists_relocations, Board& board);
+
+  /// Returns the freed allocations whose recorded addresses it takes over.
+  std::vector<AllocationPointer> add(const AllocationPointer& allocation);
+  void remove(Allocation& allocation);
+  /// The allocation, live or freed, that a recorded address points into or just past.
+  Allocation* find(Address address);
+  AllocationPointer share(Address address);
+  /// The live allocation that the ranges start in, or null. Throws if they leave it.
+  Allocation* find_operand(const Ranges& ranges);
+
+  /// A pointer given as one. It stays as it is if it points to no allocation.
+  Address relocate(Address pointer);
+  /// A kernel's by-value argument, in which pointers may lie anywhere.
+  void relocate_value(std::span<std::byte> value);
+  /// Memory that lay at `recorded`. Nothing changes unless some kernel inspects addresses: until
+  /// then, a pointer is data like any other.
+  void relocate_memory(std::span<std::byte> bytes, Address recorded);
+  bool relocates_memory() const { return relocates_memory_; }
+
+  /// Calls visit(offset, pointer, allocation) for each pointer that relocate_memory would find.
+  template <typename Visit>
+  void for_each_pointer(Bytes bytes, Address recorded, const Visit& visit) {
+    if (!relocates_memory_) return;
+    const std::size_t skew = -recorded % 8;
+    scan(bytes, step_ == 1 ? 0 : skew, step_, visit);
+  }
+  /// Returns the live pointer, and counts and lists the change.
+  Address note_relocation(Address pointer, const Allocation& allocation);
+
+  /// Whether `actual` is what the recorded pointer `expected` has become.
+  bool is_same_pointer(Address expected, Address actual);
+
+ private:
+  template <typename Visit>
+  void scan(Bytes bytes, std::size_t first, std::size_t step, const Visit& visit) {
+    std::size_t free_from = 0;
+    index_.scan(bytes, first, step, [&](std::size_t offset, Address pointer, auto& slot) {
+      if (offset < free_from) return;
+      free_from = offset + sizeof pointer;
+      visit(offset, pointer, *slot.entry);
+    });
+  }
+  void relocate_words(std::span<std::byte> bytes, std::size_t first, std::size_t step);
+
+  Board* board_;
+  bool relocates_memory_;
+  bool lists_relocations_;
+  std::size_t step_;
+  AddressIndex<AllocationPointer> index_;
+  /// Freed allocations by how far they were moved, since dangling pointers stay in memory. The
+  /// oldest are forgotten.
+  std::unordered_multimap<Address, Range> freed_;
+  std::deque<std::pair<Address, Range>> freed_order_;
+  std::size_t frees_ = 0;
+};
+
+}  // namespace urr::replay

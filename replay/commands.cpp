@@ -1,0 +1,178 @@
+#include "replay/commands.hpp"
+
+#include "runtime/waiting.hpp"
+#include "trace/completions.hpp"
+
+namespace urr::replay {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How long a kernel that may be waiting for the host gets, at first and once it has not ended.
+constexpr auto patience = 3s;
+constexpr auto little_patience = 20ms;
+constexpr std::uint64_t staging_limit = 128 << 20;
+
+}  // namespace
+
+Result Commands::enqueue(const Invocation& call, Command& command) const {
+  call.set({{info(call.function()).blocking, false}, {Field::phEvent, &command.event}});
+  return context_->issue(call);
+}
+
+Result Commands::enqueue_part(const Call& whole, Function function, Frame& part,
+                              Command& command) const {
+  std::vector<Handle> waits;
+  if (command.event != 0) {
+    waits.push_back(command.event);
+  } else {
+    for (const Handle event : whole.arguments.array(Field::phEventWaitList)) {
+      waits.push_back(context_->objects.resolve(HandleType::event, event));
+    }
+  }
+  Handle event = 0;
+  Native(context_->release, function, part)
+      .set({{Field::hQueue, context_->live(HandleType::queue, whole, Field::hQueue)},
+            {Field::numEventsInWaitList, waits.size()},
+            {Field::phEventWaitList, waits.empty() ? nullptr : waits.data()},
+            {Field::phEvent, &event}});
+  const Result result = context_->runtime.call(function, part);
+  if (result != ur::result::success) return result;
+  const Handle previous = std::exchange(command.event, event);
+  if (command.first_event == 0) {
+    command.first_event = previous;
+  } else {
+    context_->runtime.call(Function::urEventRelease, {{Field::hEvent, previous}});
+  }
+  return result;
+}
+
+void Commands::enqueue_marker(const Call& call, Command& command) const {
+  Frame frame{};
+  context_->check(enqueue_part(call, Function::urEnqueueEventsWait, frame, command));
+}
+
+void Commands::add(const Call& call, Command command) {
+  if (const Handle recorded = call.arguments.get(Field::phEvent)) {
+    context_->runtime.call(Function::urEventRetain, {{Field::hEvent, command.event}});
+    context_->objects.bind(HandleType::event, recorded, command.event);
+  }
+  command.name.call = call.id;
+  may_wait_for_host_ += command.may_wait_for_host ? 1 : 0;
+  claims_.claim(command.host.writes, call.id);
+  staged_since_limit_ += command.host.reads.bytes() + command.host.writes.bytes();
+  const Command& added = pending_.emplace_hint(pending_.end(), call.id, std::move(command))->second;
+
+  if (context_->options.serial && may_wait_for_host_ == 0) {
+    wait(added);
+  } else if (context_->options.serial) {
+    wait_at_most(added, patience);
+  }
+  if (staged_since_limit_ > staging_limit) limit_staging();
+}
+
+/// A program may queue many copies from or to the same memory, and each has staging of its own.
+void Commands::limit_staging() {
+  staged_since_limit_ = 0;
+  for (auto& [call, command] : pending_) {
+    if (!command.host.staging || claims_.holders(command.host.writes).contains(call)) continue;
+    if (!wait_at_most(command, patience)) return;
+    command.host.staging.reset();
+  }
+}
+
+void Commands::wait(const Command& command) {
+  Board& board = context_->board;
+  board.awaited = command.name;
+  board.step();
+  context_->check(context_->runtime.call(
+      Function::urEventWait, {{Field::numEvents, 1}, {Field::phEventWaitList, &command.event}}));
+  board.awaited = {};
+}
+
+bool Commands::wait_at_most(const Command& command, std::chrono::milliseconds limit) {
+  Board& board = context_->board;
+  if (pending_.contains(stuck_) && !runtime::has_finished(context_->runtime, pending_[stuck_].event)) {
+    limit = little_patience;
+  }
+  if (context_->options.timeout > 0) {
+    limit = std::min(limit, std::chrono::milliseconds(static_cast<int>(context_->options.timeout * 500)));
+  }
+  board.awaited = command.name;
+  board.step();
+  const bool finished = runtime::wait_at_most(context_->runtime, command.event, limit);
+  board.awaited = {};
+  if (!finished && limit != little_patience) stuck_ = command.name.call;
+  return finished;
+}
+
+bool Commands::let_kernels_finish(CallId last) {
+  for (auto at = pending_.upper_bound(kernels_finished_up_to_);
+       at != pending_.end() && at->first <= last; ++at) {
+    if (!at->second.runs_kernels) continue;
+    if (may_wait_for_host_ == 0) {
+      wait(at->second);
+    } else if (!wait_at_most(at->second, patience)) {
+      return false;
+    }
+    kernels_finished_up_to_ = at->first;
+  }
+  return true;
+}
+
+void Commands::retire(Command& command) {
+  const runtime::Runtime& runtime = context_->runtime;
+  if (command.time != nullptr) {
+    ++command.time->runs;
+    const auto last = context_->options.timing ? runtime::device_times(runtime, command.event) : std::nullopt;
+    const auto first = last && command.first_event != 0 ? runtime::device_times(runtime, command.first_event) : last;
+    if (first && first->start <= last->end) command.time->nanoseconds += last->end - first->start;
+  }
+  for (Handle* event : {&command.event, &command.first_event}) {
+    if (*event != 0) runtime.call(Function::urEventRelease, {{Field::hEvent, std::exchange(*event, 0)}});
+  }
+  may_wait_for_host_ -= command.may_wait_for_host ? 1 : 0;
+  claims_.release(command.host.writes, command.name.call);
+}
+
+void Commands::complete(const fb::Completed& note) {
+  just_completed_.clear();
+  // Oldest first, so that the one which hangs is the one being waited for.
+  for (const trace::Completion& row : trace::decode_completions(trace::span_of(note.rows()))) {
+    const auto found = pending_.find(row.call);
+    if (found == pending_.end()) continue;
+    context_->board.recorded_nanoseconds.store(row.end - row.start, std::memory_order_relaxed);
+    wait(found->second);
+    retire(found->second);
+    just_completed_.insert(just_completed_.end(), pending_.extract(found));
+  }
+  while (!kept_.empty() && (pending_.empty() || pending_.begin()->first > kept_.front().first)) {
+    kept_.pop_front();
+  }
+}
+
+Command* Commands::find(CallId call) {
+  for (auto* commands : {&just_completed_, &pending_}) {
+    if (const auto found = commands->find(call); found != commands->end()) return &found->second;
+  }
+  return nullptr;
+}
+
+std::optional<CommandName> Commands::drain() {
+  for (; !pending_.empty(); pending_.erase(pending_.begin())) {
+    Command& command = pending_.begin()->second;
+    if (may_wait_for_host_ == 0) {
+      wait(command);
+    } else if (!wait_at_most(command, patience)) {
+      return command.name;
+    }
+    retire(command);
+  }
+  return std::nullopt;
+}
+
+void Commands::keep_while_in_use(std::shared_ptr<void> resource) {
+  if (!pending_.empty()) kept_.emplace_back(pending_.rbegin()->first, std::move(resource));
+}
+
+}  // namespace urr::replay

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <chrono>
+
+#include "replay/context.hpp"
+#include "replay/staging.hpp"
+#include "support/claims.hpp"
+
+namespace urr::replay {
+
+/// The ordinary host memory of a command.
+struct HostMemory {
+  std::shared_ptr<Staging> staging;
+  Ranges reads;
+  Ranges writes;
+  /// Between the rows of a download; nothing may write there.
+  Ranges padding;
+  /// For messages: where a download comes from, and the recorded address of its first byte.
+  std::string source;
+  Address start = 0;
+};
+
+struct Command {
+  CommandName name;
+  /// Replay's own references. A command that was issued as several has its first's too.
+  Handle event = 0;
+  Handle first_event = 0;
+  /// Where its device time is added up, if anywhere.
+  Board::Time* time = nullptr;
+  bool runs_kernels = false;
+  bool may_wait_for_host = false;
+  HostMemory host;
+};
+
+/// Commands in flight. Replay waits for each where the program knew it to have finished.
+class Commands {
+ public:
+  explicit Commands(Context& context) : context_(&context) {}
+
+  /// Issues a call without blocking, with an event. Returns the runtime's result.
+  Result enqueue(const Invocation& call, Command& command) const;
+  /// Issues a call as the next part of a command, ordered after the parts before. The first part
+  /// takes the recorded call's queue and wait list.
+  Result enqueue_part(const Call& whole, Function function, Frame& part, Command& command) const;
+  /// Keeps a call's ordering, and nothing else of it.
+  void enqueue_marker(const Call& call, Command& command) const;
+  /// Follows a command that was issued for this call.
+  void add(const Call& call, Command command);
+
+  void complete(const fb::Completed& note);
+  /// A command in flight or just completed, or null.
+  Command* find(CallId call);
+  CommandName name_of(CallId call) {
+    const Command* command = find(call);
+    return command != nullptr ? command->name : CommandName{call};
+  }
+  void wait(const Command& command);
+  bool any_may_wait_for_host() const { return may_wait_for_host_ != 0; }
+  /// Gives kernels up to this call time to finish, and returns whether they did.
+  bool let_kernels_finish(CallId last);
+  /// Waits for what is left when the trace ends. Returns the first command that will not finish.
+  std::optional<CommandName> drain();
+
+  /// Keeps something alive until all commands now in flight have finished.
+  void keep_while_in_use(std::shared_ptr<void> resource);
+
+ private:
+  bool wait_at_most(const Command& command, std::chrono::milliseconds limit);
+  void retire(Command& command);
+  void limit_staging();
+
+  Context* context_;
+  std::map<CallId, Command> pending_;
+  /// The notes after a Completed note still refer to its commands.
+  std::map<CallId, Command> just_completed_;
+  std::deque<std::pair<CallId, std::shared_ptr<void>>> kept_;
+  Claims claims_;
+  std::uint64_t staged_since_limit_ = 0;
+  CallId kernels_finished_up_to_{};
+  CallId stuck_{};
+  int may_wait_for_host_ = 0;
+};
+
+}  // namespace urr::replay

@@ -1,0 +1,101 @@
+#include "replay/comparison.hpp"
+
+#include "support/text.hpp"
+
+namespace urr::replay {
+
+std::uint64_t Comparison::end_of_pointer(Bytes expected, const std::byte* actual,
+                                         std::uint64_t offset) {
+  // The likeliest start first: the one that is aligned.
+  for (std::uint64_t attempt = 0; attempt < 8; ++attempt) {
+    const std::uint64_t back = (offset + attempt) % 8;
+    if (back > offset || offset - back + 8 > expected.size()) continue;
+    const std::uint64_t start = offset - back;
+    if (addresses_->is_same_pointer(load<Address>(&expected[start]), load<Address>(actual + start))) {
+      return start + 8;
+    }
+  }
+  return 0;
+}
+
+Ranges Comparison::mismatches(Bytes expected, const std::byte* actual, const Ranges& within) {
+  Ranges wrong;
+  for (const Range range : within) {
+    for (std::uint64_t offset = range.begin; offset < range.end;) {
+      const std::uint64_t end = std::min(offset + page_size, range.end);
+      if (std::memcmp(&expected[offset], actual + offset, end - offset) == 0) offset = end;
+      while (offset < end) {
+        const bool is_equal = expected[offset] == actual[offset];
+        const std::uint64_t next = is_equal ? offset + 1 : end_of_pointer(expected, actual, offset);
+        if (next == 0) wrong.append({offset, offset + 1});
+        offset = std::max(next, offset + 1);
+      }
+      board_->step();
+    }
+  }
+  return wrong;
+}
+
+Ranges Comparison::never_written(const Subject& subject, const Ranges& wrong) const {
+  Ranges unwritten;
+  if (replay_fill_ < 0 || replay_fill_ == recorded_fill_) return unwritten;
+  for (const Range range : wrong) {
+    for (std::uint64_t offset = range.begin; offset < range.end; ++offset) {
+      if (std::to_integer<int>(subject.actual[offset]) == replay_fill_ &&
+          (recorded_fill_ < 0 || std::to_integer<int>(subject.expected[offset]) == recorded_fill_)) {
+        unwritten.append({offset, offset + 1});
+      }
+    }
+  }
+  return unwritten;
+}
+
+void Comparison::judge(const Subject& subject, std::uint64_t compared, const Ranges& wrong) {
+  const Ranges unwritten = never_written(subject, wrong);
+  board_->checked_bytes += compared - unwritten.bytes();
+  if (!unwritten.empty()) {
+    board_->add_unchecked(subject.command.call, unwritten.bytes(),
+                          format("nothing wrote these bytes of {}, and new memory was filled "
+                                 "differently when recording",
+                                 subject.memory));
+  }
+  const Ranges differing = wrong - unwritten;
+  if (differing.empty()) return;
+
+  board_->differing_bytes += differing.bytes();
+  const std::uint64_t first = differing.hull().begin;
+  const std::uint64_t shown = first - std::min(first, (subject.origin + first) % 4);
+  const std::uint64_t length = std::min<std::uint64_t>(8, subject.expected.size() - shown);
+  Board::Mismatch found{subject.command, subject.made_them, subject.origin + first, differing.bytes()};
+  found.memory.set(subject.memory);
+  found.expected.set(hex(subject.expected.subspan(shown, length)));
+  found.actual.set(hex({subject.actual + shown, length}));
+  board_->differences.add(found);
+}
+
+bool Comparison::check(const Subject& subject) {
+  const Ranges wrong = mismatches(subject.expected, subject.actual, Range{0, subject.expected.size()});
+  judge(subject, subject.expected.size(), wrong);
+  return wrong.empty();
+}
+
+Ranges ranges_of(const flatbuffers::Vector<const fb::Run*>* runs) {
+  Ranges ranges;
+  for (const fb::Run& run : trace::span_of(runs)) {
+    const Range range{run.address(), run.address() + run.size()};
+    if (range.empty() || range.begin < ranges.hull().end) {
+      throw trace::Damaged("a note's runs of memory are out of order");
+    }
+    ranges.append(range);
+  }
+  return ranges;
+}
+
+Contents::Contents(trace::Reader& reader, const fb::Contents* contents) {
+  if (contents == nullptr) return;
+  ranges_ = ranges_of(contents->runs());
+  bytes_ = reader.read(trace::extents_of(*contents));
+  if (bytes_.size() != ranges_.bytes()) throw trace::Damaged("a note's data does not fit its runs");
+}
+
+}  // namespace urr::replay

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "replay/comparison.hpp"
+#include "replay/device_choice.hpp"
+#include "replay/objects.hpp"
+#include "runtime/write_tracking.hpp"
+
+namespace urr::replay {
+
+using trace::Call;
+
+/// A call failed that had succeeded when it was recorded, and not for lack of a feature.
+class BackendFailure : public Error {
+ public:
+  using Error::Error;
+};
+
+/// What every subject of a replay shares.
+struct Context {
+  Context(trace::Reader& trace, const Options& given, Board& results);
+
+  /// Throws Unsupported or BackendFailure, as the result warrants, unless it is a success.
+  void check(Result result, std::string_view detail = {}) const;
+  Result issue(const Invocation& call) const { return runtime.call(call.function(), call.frame()); }
+  /// Issues a call as it was recorded, and binds the handles that it makes.
+  void repeat(const Call& call);
+  Handle live(HandleType type, const Call& call, Field field) {
+    const Handle recorded = call.arguments.get(field);
+    return recorded != 0 ? objects.resolve(type, recorded) : 0;
+  }
+  /// Holds a reference to a live object for as long as the result lives.
+  std::shared_ptr<void> hold(Function retain, Function give_back, Argument handle) const;
+
+  trace::Reader& reader;
+  const Options& options;
+  Board& board;
+  const DeviceChoice choice;
+  const runtime::Runtime& runtime;
+  const Release& release;
+  /// The byte in new memory when recording, and in new device memory now; -1 for none.
+  const int recorded_fill;
+  const int fill;
+
+  Objects objects{reader};
+  runtime::SideQueues side_queues{runtime};
+  runtime::WriteTracking tracking{runtime, side_queues};
+  AddressMap addresses{reader.summary(), options.list_relocations, board};
+  Comparison comparison{addresses, board, recorded_fill, fill};
+
+  /// By live handle.
+  std::unordered_map<Handle, std::vector<Handle>> context_devices;
+  std::unordered_map<Handle, runtime::Place> queue_places;
+  /// By recorded handle: what the device was, and what stands for it.
+  std::unordered_map<Handle, std::pair<runtime::DeviceDescription, Device>> devices;
+};
+
+/// Whether a call failed because the adapter does not offer it.
+inline bool is_missing(Result result) {
+  return result == ur::result::error_unsupported_feature || result == ur::result::error_uninitialized;
+}
+
+}  // namespace urr::replay

@@ -1,0 +1,196 @@
+#include "replay/host_usm.hpp"
+
+#include "support/text.hpp"
+
+namespace urr::replay {
+namespace {
+
+Bytes expected_in(Allocation& allocation, Range range) {
+  return {allocation.shadow->copy() + range.begin, range.size()};
+}
+
+Range widened(Range range, std::uint64_t margin, Range limits) {
+  return Range{range.begin - std::min(range.begin, margin), range.end + margin}.clipped(limits);
+}
+
+/// A kernel that changes one byte of a number has written all of it.
+Ranges whole_words(const Ranges& ranges) {
+  Ranges words;
+  for (const Range range : ranges) words.append({round_down(range.begin, 4), round_up(range.end, 4)});
+  return words;
+}
+
+}  // namespace
+
+void HostUsm::apply(const fb::Change& note) {
+  const AllocationPointer allocation = context_->addresses.share(note.allocation());
+  Contents contents(context_->reader, note.contents());
+  const Ranges examined = ranges_of(note.examined());
+  if (!allocation || !allocation->shadow ||
+      !((contents.ranges() | examined) - allocation->recorded).empty()) {
+    throw trace::Damaged("a note names host-visible memory that is not allocated");
+  }
+  const Ranges offsets = examined.shifted(-allocation->recorded.begin);
+  switch (note.writer()) {
+    case fb::Writer::host: return write_host_changes(allocation, contents);
+    case fb::Writer::device:
+    case fb::Writer::device_or_thread: return check_device_changes(allocation, note, contents, offsets);
+    default: return follow_overlap(allocation, note, contents, offsets);
+  }
+}
+
+Range HostUsm::with_whole_pointers(Allocation& allocation, Range range) {
+  if (!context_->addresses.relocates_memory()) return range;
+  Range whole = range;
+  for (const std::uint64_t edge : {range.begin, range.end}) {
+    const Range around = widened({edge, edge}, 7, allocation.shadow->whole());
+    context_->addresses.for_each_pointer(
+        expected_in(allocation, around), allocation.recorded.begin + around.begin,
+        [&](std::size_t offset, Address, const Allocation&) {
+          whole = {std::min(whole.begin, around.begin + offset),
+                   std::max(whole.end, around.begin + offset + 8)};
+        });
+  }
+  return whole;
+}
+
+void HostUsm::expect(const AllocationPointer& allocation, Contents& contents) {
+  Shadow& shadow = *allocation->shadow;
+  const Address base = allocation->recorded.begin;
+  contents.for_each([&](Range run, Bytes bytes) {
+    std::memcpy(shadow.copy() + (run.begin - base), bytes.data(), bytes.size());
+  });
+  const Ranges changed = contents.ranges().shifted(-base);
+  shadow.suspect(changed);
+  for (const Range run : changed) {
+    const Range around = widened(run, 7, shadow.whole());
+    context_->addresses.for_each_pointer(
+        expected_in(*allocation, around), base + around.begin,
+        [&](std::size_t offset, Address, Allocation& target) {
+          const Range slot{around.begin + offset, around.begin + offset + 8};
+          Range& hull = target.holders.try_emplace(allocation->made_by, allocation, slot).first->second.second;
+          hull = {std::min(hull.begin, slot.begin), std::max(hull.end, slot.end)};
+        });
+  }
+}
+
+void HostUsm::upload(Allocation& allocation, const Ranges& ranges) {
+  AddressMap& addresses = context_->addresses;
+  for (const Range asked : ranges) {
+    const Range range = with_whole_pointers(allocation, asked);
+    const Bytes expected = expected_in(allocation, range);
+    std::byte* memory = allocation.shadow->memory() + range.begin;
+    std::memcpy(memory, expected.data(), expected.size());
+    addresses.for_each_pointer(expected, allocation.recorded.begin + range.begin,
+                               [&](std::size_t offset, Address pointer, const Allocation& target) {
+                                 if (!target.is_live) return;
+                                 store(memory + offset, addresses.note_relocation(pointer, target));
+                               });
+  }
+}
+
+void HostUsm::inherit_pointers(Allocation& heir, const Allocation& freed) {
+  for (const auto& [made_by, held] : freed.holders) {
+    const AllocationPointer holder = held.first.lock();
+    if (!holder || !holder->shadow) continue;
+    const Range hull = held.second;
+    context_->addresses.for_each_pointer(
+        expected_in(*holder, hull), holder->recorded.begin + hull.begin,
+        [&](std::size_t offset, Address pointer, const Allocation& target) {
+          if (&target != &heir) return;
+          store(holder->shadow->memory() + hull.begin + offset,
+                context_->addresses.note_relocation(pointer, heir));
+          Range& known = heir.holders.try_emplace(made_by, held).first->second.second;
+          known = {std::min(known.begin, hull.begin), std::max(known.end, hull.end)};
+        });
+  }
+}
+
+Ranges HostUsm::deviations(Allocation& allocation, const Ranges& within) {
+  Shadow& shadow = *allocation.shadow;
+  Ranges wrong = context_->comparison.mismatches(expected_in(allocation, shadow.whole()),
+                                                 shadow.memory(), shadow.take_differences(within));
+  shadow.suspect(wrong);
+  return wrong;
+}
+
+Subject HostUsm::subject(Allocation& allocation, CallId call) {
+  const Command* command = commands_->find(call);
+  return {commands_->name_of(call),
+          command != nullptr && command->runs_kernels, allocation.description(),
+          expected_in(allocation, allocation.shadow->whole()), allocation.shadow->memory()};
+}
+
+void HostUsm::write_host_changes(const AllocationPointer& allocation, Contents& contents) {
+  // A pointer that is partly overwritten has other bytes here than it had when recorded.
+  Ranges written;
+  for (const Range run : contents.ranges().shifted(-allocation->recorded.begin)) {
+    written.append(with_whole_pointers(*allocation, run));
+  }
+  expect(allocation, contents);
+  upload(*allocation, written);
+}
+
+void HostUsm::check_device_changes(const AllocationPointer& allocation, const fb::Change& note,
+                                   Contents& contents, const Ranges& examined) {
+  const bool is_certain = note.writer() == fb::Writer::device;
+  const Ranges touched = is_certain ? examined : deviations(*allocation, examined);
+  expect(allocation, contents);
+  const Ranges wrong = deviations(*allocation, examined);
+
+  // Where the kernel wrote nothing now, the recorded change may have been another thread's.
+  const Ranges doubtful = wrong - touched;
+  const Subject about = subject(*allocation, CallId{note.call()});
+  if (!doubtful.empty()) {
+    context_->board.add_unchecked(
+        about.command.call, doubtful.bytes(),
+        format("{} changed in {} while another thread of the program ran beside the kernel; the "
+               "kernel did not write there now",
+               byte_count(doubtful.bytes()), about.memory));
+  }
+  if (!is_certain && wrong != doubtful) {
+    context_->board.add_caveat(about.command.call, "another thread of the program ran beside this "
+                                                   "kernel, and may have raced with it");
+  }
+  context_->comparison.judge(about, (doubtful.empty() ? examined : touched).bytes(), wrong & touched);
+  // So later commands are judged on the recorded inputs.
+  upload(*allocation, wrong);
+}
+
+void HostUsm::follow_overlap(const AllocationPointer& allocation, const fb::Change& note,
+                             Contents& contents, const Ranges& examined) {
+  const CallId call{note.call()};
+  const bool has_finished = note.writer() == fb::Writer::finished_kernel_or_host;
+  Allocation::Overlap& overlap = allocation->overlap;
+  if (overlap.closed_by != CallId::none && (!has_finished || overlap.closed_by != call)) overlap = {};
+  if (!has_finished && !commands_->let_kernels_finish(call)) {
+    overlap.was_uploaded_to = true;
+    context_->board.add_caveat(call, "memory was written here beside a kernel that waits for it");
+  }
+  overlap.touched = overlap.touched | whole_words(deviations(*allocation, examined));
+  expect(allocation, contents);
+  const Ranges wrong = deviations(*allocation, examined);
+  // The recording saw running kernels at an unknown point. But what no kernel has changed now,
+  // with all of them finished, can only be the host's.
+  const Ranges hosts = wrong - overlap.touched;
+  if (!has_finished) {
+    overlap.was_uploaded_to = overlap.was_uploaded_to || !hosts.empty();
+    return upload(*allocation, hosts);
+  }
+
+  overlap.closed_by = call;
+  const Subject about = subject(*allocation, call);
+  // With atomics, the host may rightly overwrite what a running kernel wrote.
+  const bool is_kernels_fault = wrong != hosts && !context_->reader.summary().atomics;
+  if (!overlap.was_uploaded_to && (wrong.empty() || is_kernels_fault)) {
+    context_->comparison.judge(about, examined.bytes(), wrong - hosts);
+  } else {
+    context_->board.add_unchecked(
+        call, examined.bytes(),
+        format("the program ran on beside this kernel, so either may have written {}{}", about.memory,
+               wrong.empty() ? "" : format(", where {} differ", byte_count(wrong.bytes()))));
+  }
+  upload(*allocation, wrong);
+}
+
+}  // namespace urr::replay

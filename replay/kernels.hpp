@@ -1,0 +1,51 @@
+#pragma once
+
+#include "replay/commands.hpp"
+
+namespace urr::replay {
+
+/// An argument as it is passed now, with live handles and relocated pointers.
+struct KernelArgument {
+  Function setter = Function::none;
+  /// The pointer, the handle, or the size of local memory.
+  std::uint64_t word = 0;
+  std::vector<std::byte> value;
+  std::optional<std::uint32_t> memory_access;
+};
+
+struct Kernel {
+  Handle live = 0;
+  std::uint32_t name = no_kernel;
+  std::vector<std::uint32_t> plain_parameters;
+  bool may_wait_for_host = true;
+  std::map<std::uint32_t, KernelArgument> arguments;
+  bool has_other_arguments = false;
+};
+
+/// Kernels, their arguments and their launches.
+class Kernels {
+ public:
+  Kernels(Context& context, Commands& commands);
+
+  void create(const Call& call);
+  void describe(const fb::Kernel& note);
+  void set_argument(const Call& call);
+  void set_execution_info(const Call& call);
+  void launch(const Call& call);
+
+  Kernel& find(Handle recorded) { return kernels_[context_->objects.resolve(HandleType::kernel, recorded)]; }
+  /// Notes an argument without passing it. `source` is a call that sets it, or an update's entry.
+  void read_argument(Kernel& kernel, Function setter, const Record& source);
+  /// Passes the arguments of an earlier copy of a kernel. Its next launch restores its own.
+  void pass_snapshot(const Kernel& snapshot);
+
+ private:
+  void pass(Handle kernel, std::uint32_t index, const KernelArgument& argument) const;
+
+  Context* context_;
+  Commands* commands_;
+  std::unordered_map<std::string, std::uint32_t> names_;
+  std::unordered_map<Handle, Kernel> kernels_;
+};
+
+}  // namespace urr::replay

@@ -1,0 +1,155 @@
+#include "replay/usm.hpp"
+
+namespace urr::replay {
+
+using runtime::UsmKind;
+
+/// An asynchronous allocation or free is done plainly, and a marker takes its place in the queue.
+void Usm::order_like(const Call& call) {
+  if (!call.arguments.has(Field::hQueue)) return;
+  Command command;
+  commands_->enqueue_marker(call, command);
+  commands_->add(call, std::move(command));
+}
+
+void Usm::place(Allocation& allocation, const Call& call) {
+  static constexpr std::array functions = {Function::urUSMDeviceAlloc, Function::urUSMHostAlloc,
+                                           Function::urUSMSharedAlloc};
+  const Function function = functions.at(static_cast<int>(allocation.kind));
+  const Record& arguments = call.arguments;
+  Frame frame{};
+  std::optional<Invocation> recorded;
+  if (call.function() == function) {
+    frame = recorded.emplace(context_->release, function, arguments, context_->objects).frame();
+  }
+  const Native request(context_->release, function, frame);
+  request.set({{Field::hContext, allocation.place.context},
+               {Field::hDevice, allocation.place.device},
+               {Field::ppMem, &allocation.block}});
+
+  // Kernels may depend on an address's low bits, so the allocation is shifted within a larger one
+  // until they are as recorded. The byte beyond keeps end pointers apart from the next allocation.
+  const std::uint64_t size = allocation.recorded.size();
+  const std::uint64_t kept = std::max<std::uint64_t>(
+      size < page_size ? 256 : page_size, arguments.child(Field::pUSMDesc).get(Field::align));
+  request.set({Field::size, size + kept});
+  if (size + kept > size && context_->runtime.call(function, frame) == ur::result::success) {
+    allocation.live = allocation.block + (allocation.recorded.begin - allocation.block) % kept;
+    return;
+  }
+  request.set({Field::size, size});
+  context_->check(context_->runtime.call(function, frame));
+  allocation.live = allocation.block;
+}
+
+void Usm::fill(Allocation& allocation) {
+  const std::uint64_t size = allocation.recorded.size();
+  if (allocation.kind == UsmKind::device) {
+    if (context_->fill < 0) return;
+    context_->check(context_->side_queues.fill(allocation.place, allocation.live, size,
+                                               static_cast<std::byte>(context_->fill)));
+    return;
+  }
+  // The host's writes were recorded as changes from this value, so no other will do.
+  const auto value = static_cast<std::byte>(std::max(context_->recorded_fill, 0));
+  const std::span memory(pointer_to(allocation.live), size);
+  fill_lazily(memory, value);
+  const Handle context = allocation.place.context;
+  PageTracker* tracker =
+      size < Shadow::smallest_tracked
+          ? nullptr
+          : context_->tracking.tracker_for(context, context_->context_devices[context], allocation.kind);
+  allocation.shadow = std::make_unique<Shadow>(memory, value, tracker);
+}
+
+void Usm::add(const AllocationPointer& allocation) {
+  for (const AllocationPointer& freed : context_->addresses.add(allocation)) {
+    host_->inherit_pointers(*allocation, *freed);
+  }
+}
+
+void Usm::allocate(const Call& call) {
+  const Record& arguments = call.arguments;
+  const Address address = arguments.get(Field::ppMem);
+  const std::uint64_t size = allocation_size(arguments);
+  if (address + size > address && address != 0) {
+    const auto allocation = std::make_shared<Allocation>(call.id, runtime::usm_kind(call.function()));
+    allocation->recorded = {address, address + size};
+    allocation->place =
+        arguments.has(Field::hQueue)
+            ? context_->queue_places[context_->live(HandleType::queue, call, Field::hQueue)]
+            : runtime::Place{context_->live(HandleType::context, call, Field::hContext),
+                             context_->live(HandleType::device, call, Field::hDevice)};
+    place(*allocation, call);
+    fill(*allocation);
+    add(allocation);
+  }
+  order_like(call);
+}
+
+void Usm::free(const Call& call) {
+  order_like(call);
+  const Address address = call.arguments.get(Field::pMem);
+  Allocation* allocation = context_->addresses.find(address);
+  // A free counts from its entry, so this may be one that went on to fail.
+  if (allocation == nullptr || !allocation->is_live || allocation->recorded.begin != address) return;
+  const Handle context = allocation->place.context;
+  const auto free_block = [&runtime = context_->runtime, context, block = allocation->block] {
+    return runtime.call(Function::urUSMFree, {{Field::hContext, context}, {Field::pMem, block}});
+  };
+  context_->addresses.remove(*allocation);
+  if (!call.arguments.has(Field::hQueue)) return context_->check(free_block());
+  const auto held = context_->hold(Function::urContextRetain, Function::urContextRelease,
+                                   {Field::hContext, context});
+  commands_->keep_while_in_use({nullptr, [free_block, held](void*) { free_block(); }});
+}
+
+void Usm::manage_pool(const Call& call) {
+  const Record& arguments = call.arguments;
+  const bool lacks_pool = arguments.has(Field::hPool) && context_->live(HandleType::usm_pool, call, Field::hPool) == 0;
+  Handle made = 0;
+  if (!lacks_pool && context_->runtime.has(call.function())) {
+    const Invocation invocation(context_->release, call.function(), arguments, context_->objects);
+    if (context_->issue(invocation) == ur::result::success) {
+      made = invocation.pointee(Field::pPool) | invocation.pointee(Field::ppPool);
+    }
+  }
+  context_->objects.bind(HandleType::usm_pool,
+                         arguments.get(Field::pPool) | arguments.get(Field::ppPool), made);
+}
+
+void Usm::find_device_global(const Call& call) {
+  const Invocation invocation(context_->release, call.function(), call.arguments, context_->objects);
+  std::size_t size = 0;
+  invocation.set({Field::pGlobalVariableSizeRet, &size});
+  context_->check(context_->issue(invocation));
+
+  const Address address = call.arguments.get(Field::ppGlobalVariablePointerRet);
+  const auto context = context_->runtime.query<Handle>(
+      Function::urProgramGetInfo, {{Field::hProgram, invocation.get(Field::hProgram)},
+                                   {Field::propName, ur::program_info::context}});
+  add(std::make_shared<Allocation>(
+      call.id, UsmKind::device, runtime::Place{context.value_or(0), invocation.get(Field::hDevice)},
+      Range{address, address + size}, invocation.pointee(Field::ppGlobalVariablePointerRet)));
+}
+
+void Usm::check_output(const fb::Output& note) {
+  Contents(context_->reader, note.contents()).for_each([&](Range run, std::span<std::byte> expected) {
+    const Allocation* allocation = context_->addresses.find_operand(run);
+    if (allocation == nullptr) throw trace::Damaged("an output lies in no allocation");
+    const Address live = allocation->translate(run.begin);
+    std::vector<std::byte> actual(run.size());
+    runtime::SideQueues& side = context_->side_queues;
+    context_->check(side.copy(allocation->place, address_of(actual.data()), live, run.size()));
+    if (context_->comparison.check({commands_->name_of(CallId{note.call()}),
+                                    true, allocation->description(), expected, actual.data(),
+                                    run.begin - allocation->recorded.begin})) {
+      return;
+    }
+    // So the next command is judged on the recorded inputs.
+    context_->addresses.relocate_memory(expected, run.begin);
+    context_->check(side.copy(allocation->place, live, address_of(expected.data()), run.size()));
+  });
+}
+
+}  // namespace urr::replay

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "replay/host_usm.hpp"
+
+namespace urr::replay {
+
+/// Allocations, pools and device globals.
+class Usm {
+ public:
+  Usm(Context& context, Commands& commands, HostUsm& host)
+      : context_(&context), commands_(&commands), host_(&host) {}
+
+  void allocate(const Call& call);
+  void free(const Call& call);
+  /// A pool only speeds up allocation, so replay does without one that the adapter refuses.
+  void manage_pool(const Call& call);
+  void find_device_global(const Call& call);
+  void check_output(const fb::Output& note);
+
+ private:
+  void place(Allocation& allocation, const Call& call);
+  void fill(Allocation& allocation);
+  void add(const AllocationPointer& allocation);
+  void order_like(const Call& call);
+
+  Context* context_;
+  Commands* commands_;
+  HostUsm* host_;
+};
+
+}  // namespace urr::replay
