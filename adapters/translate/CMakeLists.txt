@@ -34,9 +34,9 @@ add_custom_command(
   VERBATIM)
 
 add_executable(urr-translate
-  compiler/builtins.cpp compiler/compile.cpp compiler/cuda_target.cpp compiler/entry.cpp
-  compiler/flatten.cpp compiler/instructions.cpp compiler/main.cpp compiler/printf.cpp
-  compiler/source.cpp)
+  compiler/builtins.cpp compiler/compile.cpp compiler/convergence.cpp compiler/cuda_target.cpp
+  compiler/entry.cpp compiler/flatten.cpp compiler/instructions.cpp compiler/main.cpp
+  compiler/printf.cpp compiler/source.cpp)
 target_include_directories(urr-translate SYSTEM PRIVATE "${URR_LLVM_INCLUDE_DIR}"
                                                         "${URR_LLVM_C_INCLUDE_DIR}")
 target_link_libraries(urr-translate PRIVATE urr_translate_client CLI11::CLI11 "${URR_LLVM_LIBRARY}")

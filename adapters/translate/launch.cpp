@@ -37,9 +37,10 @@ Sizes required_size(const Kernel& kernel) {
   return {size[0], size[1], size[2]};
 }
 
-/// The threads that a row of `width` work-items takes.
+/// The threads that a row of `width` work-items takes, so that no sub-group spans two warps.
 std::uint64_t row_threads(const Kernel& kernel, std::uint64_t width) {
   if (!kernel.sub_groups_by_row) return width;
+  if (width < kernel.sub_group_size) return std::bit_ceil(width);
   return divide_up(width, kernel.sub_group_size) * kernel.sub_group_size;
 }
 
@@ -75,7 +76,7 @@ Sizes checked_local_size(const Kernel& kernel, const NdRange& range, const Sizes
     refuse(kernel, Cause::work_group_size,
            "was given work-groups of " + show(local) + ", and this device runs at most " +
                std::to_string(limits.max_threads) + " of its work-items in one" +
-               (kernel.sub_groups_by_row ? ", with each row rounded up to whole sub-groups" : ""));
+               (kernel.sub_groups_by_row ? ", with each row padded for its sub-groups" : ""));
   }
   return local;
 }

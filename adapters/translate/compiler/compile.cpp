@@ -11,6 +11,7 @@
 #include <set>
 
 #include "adapters/translate/compiler/builtins.hpp"
+#include "adapters/translate/compiler/convergence.hpp"
 #include "adapters/translate/compiler/entry.hpp"
 #include "adapters/translate/compiler/flatten.hpp"
 #include "adapters/translate/compiler/source.hpp"
@@ -181,6 +182,7 @@ Bundle generate(llvm::Module& source, Kernels kernels, const Request& request,
   // rule out as it is inlined. So an entry is left with only the queries that it really makes.
   target.run_passes(module, "function(sroa,early-cse,simplifycfg)");
 
+  EntryBuilder entries(module, target, request);
   Bundle bundle{.target = request.target};
   for (std::size_t i = kernels.size(); i < roots.size(); ++i) {
     auto& variable = *llvm::cast<llvm::GlobalVariable>(copies[i]);
@@ -193,7 +195,6 @@ Bundle generate(llvm::Module& source, Kernels kernels, const Request& request,
                               rename(variable, linkage_name),
                               module.getDataLayout().getTypeAllocSize(variable.getValueType())});
   }
-  EntryBuilder entries(module, target, request);
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     Kernel& kernel = bundle.kernels.emplace_back(Kernel{.name = kernels[i]->getName().str()});
     if (auto* entry = entries.build(*kernels[i], *llvm::cast<llvm::Function>(copies[i]), kernel)) {
@@ -201,6 +202,9 @@ Bundle generate(llvm::Module& source, Kernels kernels, const Request& request,
     }
   }
   target.run_passes(module, "globaldce,default<O3>");
+  if (settle_active_lanes(module, target)) {
+    target.run_passes(module, "function(instcombine<no-verify-fixpoint>,jump-threading,simplifycfg,adce)");
+  }
 
   std::uint32_t parameter_bytes = 0;
   for (Kernel& kernel : bundle.kernels) {

@@ -2,7 +2,8 @@
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/Bitcode/BitcodeReader.h>
-#include <llvm/IR/Constants.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/MemoryBuffer.h>
 
@@ -38,6 +39,31 @@ std::unique_ptr<llvm::Module> load_lazily(std::unique_ptr<llvm::MemoryBuffer> bu
   auto module = llvm::getOwningLazyBitcodeModule(std::move(buffer), context);
   if (!module) throw TranslationError(name + ": " + llvm::toString(module.takeError()));
   return std::move(*module);
+}
+
+/// LLVM 19 loads 16 bytes with one aligned instruction, whatever their alignment is.
+void split_unaligned_byte_loads(llvm::Module& module) {
+  llvm::Type* byte = llvm::Type::getInt8Ty(module.getContext());
+  for (llvm::Function& function : module) {
+    for (auto& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+      auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
+      if (load == nullptr || load->getType() != llvm::FixedVectorType::get(byte, 16) ||
+          load->getAlign() >= 16) {
+        continue;
+      }
+      llvm::IRBuilder<> builder(load);
+      const auto half = [&](unsigned offset) {
+        return builder.CreateAlignedLoad(
+            llvm::FixedVectorType::get(byte, 8),
+            builder.CreateConstGEP1_32(byte, load->getPointerOperand(), offset), load->getAlign(),
+            load->isVolatile());
+      };
+      llvm::Value* low = half(0);
+      load->replaceAllUsesWith(
+          builder.CreateShuffleVector(low, half(8), llvm::to_vector(llvm::seq(0, 16))));
+      load->eraseFromParent();
+    }
+  }
 }
 
 class CudaTarget final : public Target {
@@ -106,6 +132,15 @@ class CudaTarget final : public Target {
     if (max_threads != 0 && max_threads <= 1024) annotate("maxntidx", max_threads);
   }
 
+  bool reads_active_lanes(const llvm::CallBase& call) const override {
+    return call.getCalledOperand()->getName() == "llvm.nvvm.activemask";
+  }
+
+  bool reads_group_property(const llvm::CallBase& call) const override {
+    const llvm::StringRef name = call.getCalledOperand()->getName();
+    return name.starts_with("llvm.nvvm.read.ptx.sreg.") && name.contains("ctaid");
+  }
+
   void run_passes(llvm::Module& module, const std::string& pipeline) const override {
     const Owned<LLVMPassBuilderOptionsRef> options(LLVMCreatePassBuilderOptions(),
                                                    LLVMDisposePassBuilderOptions);
@@ -118,6 +153,7 @@ class CudaTarget final : public Target {
   }
 
   std::string emit(llvm::Module& module, std::uint32_t parameter_bytes) const override {
+    split_unaligned_byte_loads(module);
     char* message = nullptr;
     LLVMMemoryBufferRef buffer = nullptr;
     if (LLVMTargetMachineEmitToMemoryBuffer(machine(parameter_bytes).get(), llvm::wrap(&module),

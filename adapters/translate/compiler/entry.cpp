@@ -1,6 +1,7 @@
 #include "adapters/translate/compiler/entry.hpp"
 
 #include <llvm/ADT/SetVector.h>
+#include <llvm/IR/CFG.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
@@ -9,6 +10,7 @@
 
 #include <bit>
 
+#include "adapters/translate/compiler/convergence.hpp"
 #include "adapters/translate/compiler/flatten.hpp"
 
 namespace urr::translate {
@@ -21,6 +23,7 @@ using llvm::Value;
 constexpr llvm::StringLiteral state_query = "urr_state";
 constexpr llvm::StringLiteral sub_group_query = "urr_sub_group_size";
 constexpr llvm::StringLiteral scratch_query = "urr_scratch";
+constexpr llvm::StringLiteral busy_query = "urr_scratch_may_be_busy";
 
 // library/work_items.hpp asserts the same of its side.
 constexpr unsigned state_bytes = 128;
@@ -86,6 +89,22 @@ void answer(const std::vector<llvm::CallInst*>& calls, Value* value) {
   }
 }
 
+/// Answers "no" for each collective that no other, nor itself in a loop, can come before.
+void answer_busy_queries(llvm::Function& entry) {
+  const std::vector<llvm::CallInst*> queries = calls_to(busy_query, entry);
+  llvm::SmallVector<llvm::BasicBlock*> pending;
+  for (llvm::CallInst* query : queries) llvm::append_range(pending, successors(query->getParent()));
+  llvm::SmallPtrSet<const llvm::BasicBlock*, 32> after;
+  while (!pending.empty()) {
+    llvm::BasicBlock* block = pending.pop_back_val();
+    if (after.insert(block).second) llvm::append_range(pending, successors(block));
+  }
+  for (llvm::CallInst* query : queries) {
+    const bool busy = !after.insert(query->getParent()).second;
+    answer({query}, llvm::ConstantInt::getBool(entry.getContext(), busy));
+  }
+}
+
 void add_local_variables(Value* value, llvm::SetVector<llvm::GlobalVariable*>& variables) {
   if (auto* variable = dyn_cast<llvm::GlobalVariable>(value)) {
     if (variable->getAddressSpace() == local_space && variable->hasInitializer()) {
@@ -138,7 +157,7 @@ Value* unpack(llvm::IRBuilder<>& builder, llvm::Argument& given, const llvm::Arg
 
 bool is_answered_by_entry(const llvm::Function& function) {
   const llvm::StringRef name = function.getName();
-  return name == state_query || name == sub_group_query || name == scratch_query;
+  return name == state_query || name == sub_group_query || name == scratch_query || name == busy_query;
 }
 
 EntryBuilder::EntryBuilder(llvm::Module& module, const Target& target, const Request& request)
@@ -305,7 +324,7 @@ llvm::Function* EntryBuilder::build(const llvm::Function& source, llvm::Function
                          {state, builder.CreateAddrSpaceCast(entry->getArg(body.arg_size()), flat),
                           builder.getInt32(0), builder.getInt32(required[0]),
                           builder.getInt32(required[1]), builder.getInt32(required[2])});
-  builder.CreateCondBr(start, run, leave);
+  llvm::BranchInst* guard = builder.CreateCondBr(start, run, leave);
 
   builder.SetInsertPoint(run);
   std::vector<Value*> arguments;
@@ -337,10 +356,12 @@ llvm::Function* EntryBuilder::build(const llvm::Function& source, llvm::Function
   std::uint32_t narrowest_piece = target_.warp_size();
   if (kernel.sub_groups_by_row) {
     start->setArgOperand(2, builder.getInt32(kernel.sub_group_size));
-    narrowest_piece = std::min(narrowest_piece, kernel.sub_group_size);
+    // Shorter rows than 3 are never padded, and so share whole warps.
+    narrowest_piece = std::min(4U, kernel.sub_group_size);
   }
   answer(sub_group_queries, builder.getInt32(kernel.sub_group_size));
   answer(calls_to(state_query, *entry), state);
+  answer_busy_queries(*entry);
   if (const auto queries = calls_to(scratch_query, *entry); !queries.empty()) {
     auto* scratch =
         make_local_array(module_, "urr_slots", 8 * max_work_group_size / narrowest_piece, 16);
@@ -350,6 +371,7 @@ llvm::Function* EntryBuilder::build(const llvm::Function& source, llvm::Function
   llvm::InlineFunctionInfo info;
   llvm::InlineFunction(*start, info);
 
+  if (!sub_group_queries.empty()) mark_guard(*guard);
   target_.mark_entry(*entry, max_threads(source, kernel));
   return entry;
 }

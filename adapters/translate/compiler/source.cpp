@@ -115,6 +115,10 @@ std::unique_ptr<llvm::Module> read_module(llvm::LLVMContext& context, const Sour
   auto module = llvm::parseBitcodeFile({bitcode, "SPIR-V"}, context);
   if (!module) throw TranslationError(llvm::toString(module.takeError()));
   llvm::StripDebugInfo(**module);
+  // icpx links in a stand-in that only notes the failure, and expects a driver to replace it.
+  if (llvm::Function* stand_in = (*module)->getFunction("__devicelib_assert_fail")) {
+    stand_in->deleteBody();
+  }
   return std::move(*module);
 }
 

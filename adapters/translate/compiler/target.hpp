@@ -10,6 +10,7 @@
 
 namespace llvm {
 class Argument;
+class CallBase;
 class Function;
 class LLVMContext;
 class Module;
@@ -46,6 +47,11 @@ class Target {
                               std::uint32_t alignment) const = 0;
   /// Makes a function a kernel. max_threads is zero if the work-group size is not bounded.
   virtual void mark_entry(llvm::Function& entry, std::uint32_t max_threads) const = 0;
+
+  /// Whether the call is target::active_lanes() of library/target.hpp.
+  virtual bool reads_active_lanes(const llvm::CallBase& call) const = 0;
+  /// Whether the call reads something that is the same in all of a work-group, such as its id.
+  virtual bool reads_group_property(const llvm::CallBase& call) const = 0;
 
   /// Runs a pipeline, written as for LLVM's opt.
   virtual void run_passes(llvm::Module& module, const std::string& pipeline) const = 0;

@@ -96,7 +96,8 @@ struct State {
   Range range;
   U32 group_id[3];
   U32 local_id[3];
-  /// Zero, or the sub-group size if each row of the work-group starts a new sub-group.
+  /// Zero, unless each row of the work-group starts a new sub-group. Then a row's threads are a
+  /// multiple of this: the sub-group size, or the least power of two that holds a shorter row.
   U32 row_unit;
 };
 
@@ -106,6 +107,8 @@ const State* urr_state();
 U32 urr_sub_group_size();
 /// Local memory: a slot for each warp, or for each sub-group where those go by row.
 U64* urr_scratch();
+/// False if no collective can have run before this one, so that nobody still reads the scratch.
+bool urr_scratch_may_be_busy();
 /// A kernel that still has this call after optimisation is unsupported.
 void urr_unsupported(const char* cause);
 }

@@ -34,17 +34,27 @@ inline void require_group(int scope) {
   if (scope != work_group && scope != sub_group) urr_unsupported("a collective across work-groups");
 }
 
+inline bool has_padded_rows() {
+  const State& state = *urr_state();
+  return state.row_unit != 0 && (state.range.local_size[0] & (state.row_unit - 1)) != 0;
+}
+
 /// Whole warps, unless rows are padded to whole sub-groups, which leaves gaps in the warps.
 inline Segment work_group_piece() {
   const State& state = *urr_state();
-  const bool padded = state.row_unit != 0 && state.range.local_size[0] % state.row_unit != 0;
+  const bool padded = has_padded_rows();
   return segment_of(padded ? lesser(state.row_unit, target::warp_size()) : target::warp_size(),
                     padded);
 }
 
+/// Waits until all have read what the last collective left.
+inline void claim_scratch() {
+  if (urr_scratch_may_be_busy()) target::block_barrier();
+}
+
 template <class T>
 T& scratch_slot(U32 index) {
-  return *reinterpret_cast<T*>(urr_scratch() + index);
+  return reinterpret_cast<T*>(urr_scratch())[index];
 }
 
 // An Op has an `identity`, and a function `apply` that combines two values.
@@ -70,17 +80,57 @@ T segment_collective(const Segment& segment, int operation, T value) {
   return segment.rank == 0 ? Op::identity : earlier;
 }
 
+constexpr U32 slot_batch = 8;
+
+/// Combines the slots from `first` on, up to a batch of them, and none from `end` on. They are
+/// loaded at once; the scratch has room for whole batches.
+template <class Op, class T>
+T combine_batch(U32 first, U32 end) {
+  T parts[slot_batch];
+  const void* slots = __builtin_assume_aligned(&scratch_slot<T>(first), sizeof(T) == 1 ? 8 : 16);
+  __builtin_memcpy(parts, slots, sizeof parts);
+  T result = parts[0];
+#pragma unroll
+  for (U32 i = 1; i < slot_batch; ++i) {
+    if (first + i < end) result = Op::apply(result, parts[i]);
+  }
+  return result;
+}
+
+/// For a work-group of whole warps. Constant member masks spare the hardware a check at each step.
+template <class Op, class T>
+T reduce_whole_warps(T value) {
+  const Lanes all = lanes_below(target::warp_size());
+#pragma unroll
+  for (U32 step = 1; step < target::warp_size(); step *= 2) {
+    value = Op::apply(value, read_lane(all, value, target::lane() ^ step));
+  }
+  if (target::lane() == 0) scratch_slot<T>(local_linear_id() / target::warp_size()) = value;
+  target::block_barrier();
+  const U32 warps = local_linear_size() / target::warp_size();
+  // The common sizes take no loop, so the compiler can leave the work to whoever uses the result.
+  T later = Op::identity;
+#pragma nounroll
+  for (U32 first = slot_batch; first < warps; first += slot_batch) {
+    later = Op::apply(later, combine_batch<Op, T>(first, warps));
+  }
+  const T result = combine_batch<Op, T>(0, warps);
+  return warps > slot_batch ? Op::apply(result, later) : result;
+}
+
 template <class Op, class T>
 T work_group_collective(int operation, T value) {
+  claim_scratch();
   const Segment piece = work_group_piece();
+  if (operation == reduce && !has_padded_rows() && local_linear_size() % target::warp_size() == 0) {
+    return reduce_whole_warps<Op>(value);
+  }
   const T inclusive = scan_inclusive<Op>(piece, value);
   if (piece.rank == piece.size - 1) scratch_slot<T>(piece.index) = inclusive;
   target::block_barrier();
   const U32 end = operation == reduce ? piece.total : piece.index;
   T before = scratch_slot<T>(0);
   for (U32 i = 1; i < end; ++i) before = Op::apply(before, scratch_slot<T>(i));
-  // The next collective writes the same slots.
-  target::block_barrier();
   if (operation == reduce) return before;
   if (operation == inclusive_scan) return end == 0 ? inclusive : Op::apply(before, inclusive);
   const T earlier = read_rank(piece, piece.lanes(), inclusive, piece.rank - 1);

@@ -36,10 +36,12 @@ T dot_product(typename Shape<T, N>::Type a, typename Shape<T, N>::Type b) {
 /// A power of two that keeps the squares of the components clear of overflow and underflow.
 template <class T, int N>
 T safe_scale(typename Shape<T, N>::Type x) {
-  constexpr T large = sizeof(T) == 4 ? 0x1p+86 : 0x1p+600;
+  constexpr T up = sizeof(T) == 4 ? 0x1p+86 : 0x1p+600;
+  // Just enough for four components: any more would lose the bits of a small one among them.
+  constexpr T down = sizeof(T) == 4 ? 0x1p-66 : 0x1p-514;
   constexpr T small_sum = sizeof(T) == 4 ? 0x1p-100 : 0x1p-900;
   const T sum = dot_product<T, N>(x, x);
-  return sum == infinity<T> ? 1 / large : sum < small_sum ? large : 1;
+  return sum == infinity<T> ? down : sum < small_sum ? up : 1;
 }
 
 }  // namespace urr::device

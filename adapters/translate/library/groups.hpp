@@ -53,12 +53,11 @@ struct Exchanges {
       const Segment segment = talking_sub_group();
       return read_rank(segment, segment.lanes(), value, x);
     }
+    claim_scratch();
     const U32* size = urr_state()->range.local_size;
     if (local_linear_id() == x + size[0] * (y + size[1] * z)) scratch_slot<T>(0) = value;
     target::block_barrier();
-    const T result = scratch_slot<T>(0);
-    target::block_barrier();
-    return result;
+    return scratch_slot<T>(0);
   }
 
   static T SubgroupShuffle(T value, U32 rank) {
@@ -150,7 +149,7 @@ Vector<U32, 4> GroupNonUniformBallot(int scope, bool predicate) {
 }
 
 static U64 ballot_bits(Vector<U32, 4> ballot) {
-  return (U64(ballot.y) << 32 | ballot.x) & mask_below(own_sub_group().size);
+  return (U64(ballot.y) << 32 | ballot.x) & mask_below(urr_sub_group_size());
 }
 
 bool GroupNonUniformAny(int scope, bool predicate) {

@@ -23,17 +23,16 @@ extern "C" bool urr_start(State* state, const Range* given, U32 row_unit, U32 re
   copy(1, required_y);
   copy(2, required_z);
   range.dimensions = given->dimensions;
-  state->row_unit = row_unit;
+  state->row_unit = lesser(row_unit, 1U << (32 - __builtin_clzg(range.local_size[0] - 1, 32)));
   if (__builtin_expect(given->folded == 0, 1)) return true;
 
   const U32 plane = target::block_id(1) + target::grid_size(1) * target::block_id(2);
-  if (plane >= range.group_count[1] * range.group_count[2]) return false;
-  if (row_unit != 0 && target::thread_id(0) >= range.local_size[0]) return false;
   state->group_id[1] = plane % range.group_count[1];
   state->group_id[2] = plane / range.group_count[1];
   state->local_id[1] = target::thread_id(1) % range.local_size[1];
   state->local_id[2] = target::thread_id(1) / range.local_size[1];
-  return true;
+  return plane < range.group_count[1] * range.group_count[2] &&
+         (row_unit == 0 || target::thread_id(0) < range.local_size[0]);
 }
 
 template <class T>
@@ -70,18 +69,19 @@ struct Segment {
   U32 index;  ///< its place in the work-group
   U32 total;  ///< how many the work-group has
 
-  U32 first_lane() const { return target::lane() & ~(width - 1) & (target::warp_size() - 1); }
+  U32 first_lane() const { return target::lane() - rank; }
   target::Lanes lanes() const { return lanes_below(size) << first_lane(); }
 };
 
 inline Segment segment_of(U32 width, bool by_row) {
   const U32 extent = by_row ? urr_state()->range.local_size[0] : local_linear_size();
   const U32 place = by_row ? urr_state()->local_id[0] : local_linear_id();
-  const U32 count = (extent + width - 1) / width;
+  const U32 shift = __builtin_ctz(width);
+  const U32 count = (extent + width - 1) >> shift;
   return {.width = width,
-          .size = lesser(width, extent - place / width * width),
-          .rank = place % width,
-          .index = place / width + (by_row ? count * local_row() : 0),
+          .size = lesser(width, extent - (place & -width)),
+          .rank = place & (width - 1),
+          .index = (place >> shift) + (by_row ? count * local_row() : 0),
           .total = by_row ? count * local_rows() : count};
 }
 
@@ -173,10 +173,10 @@ Vector<U32, 4> BuiltInSubgroupLeMask() {
   return as_ballot(mask_below(own_sub_group().rank + 1));
 }
 Vector<U32, 4> BuiltInSubgroupGeMask() {
-  return as_ballot(mask_below(own_sub_group().size)) & ~BuiltInSubgroupLtMask();
+  return as_ballot(mask_below(urr_sub_group_size())) & ~BuiltInSubgroupLtMask();
 }
 Vector<U32, 4> BuiltInSubgroupGtMask() {
-  return as_ballot(mask_below(own_sub_group().size)) & ~BuiltInSubgroupLeMask();
+  return as_ballot(mask_below(urr_sub_group_size())) & ~BuiltInSubgroupLeMask();
 }
 
 U32 BuiltInGlobalHWThreadID() {
