@@ -75,7 +75,8 @@ CUdeviceptr make_array(std::size_t period) {
   return array;
 }
 
-bool compare(const Case& test, const Bundle& bundle, CUmodule ours, CUmodule theirs, Operands operands) {
+bool compare(const Case& test, const Bundle& bundle, CUmodule ours, CUmodule theirs,
+             Operands operands) {
   operands.n = test.n;
   const Kernel* kernel = bundle.find_kernel("_ZTS" + std::to_string(test.name.size()) + test.name);
   if (kernel == nullptr) throw std::runtime_error("the bundle has no kernel " + test.name);
@@ -92,7 +93,8 @@ bool compare(const Case& test, const Bundle& bundle, CUmodule ours, CUmodule the
   plan_launch(*kernel, test.range, arguments, translated.launch);
   URR_CUDA(cuModuleGetFunction, &translated.function, ours, kernel->symbol.c_str());
   Contender native{.launch = translated.launch};
-  native.launch.parameters.assign(bytes.begin(), bytes.begin() + offsetof(Operands, n) + sizeof(int));
+  native.launch.parameters.assign(bytes.begin(),
+                                  bytes.begin() + offsetof(Operands, n) + sizeof(int));
   URR_CUDA(cuModuleGetFunction, &native.function, theirs, test.name.c_str());
 
   const bool same = translated.result(operands.out) == native.result(operands.out);

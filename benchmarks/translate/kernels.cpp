@@ -97,7 +97,8 @@ struct Collective {
 };
 
 /// Never called: only the kernels that it names are wanted.
-void name_kernels(sycl::queue& queue, const sycl::nd_range<1>& line, const sycl::nd_range<2>& plane) {
+void name_kernels(sycl::queue& queue, const sycl::nd_range<1>& line,
+                  const sycl::nd_range<2>& plane) {
   queue.parallel_for(line, Saxpy{});
   queue.parallel_for(plane, Stencil{});
   queue.parallel_for(plane, Product{});

@@ -35,7 +35,8 @@ else()
 endif()
 
 # The programs that gpu.py carries to a machine with a GPU.
-find_path(URR_CUDA_INCLUDE_DIR cuda.h PATH_SUFFIXES targets/x86_64-linux/include)
+find_path(URR_CUDA_INCLUDE_DIR cuda.h PATHS /usr/local/cuda
+          PATH_SUFFIXES include targets/x86_64-linux/include)
 find_path(URR_OPENCL_INCLUDE_DIR CL/cl_ext.h)
 if(URR_CUDA_INCLUDE_DIR AND URR_OPENCL_INCLUDE_DIR)
   add_library(urr_translate_cuda_driver INTERFACE)

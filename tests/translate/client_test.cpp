@@ -69,10 +69,14 @@ Kernel bare_kernel() {
 
 Bundle sample_bundle() {
   Kernel kernel = bare_kernel();
-  kernel.parameters = {{Kind::pointer, 0, 8}, {Kind::local, 8, 4}, {Kind::value, 12, 2}, {Kind::local, 16, 4}};
+  kernel.parameters = {
+      {Kind::pointer, 0, 8}, {Kind::local, 8, 4}, {Kind::value, 12, 2}, {Kind::local, 16, 4}};
   kernel.hidden_offset = 24;
   kernel.reserved_local_bytes = 100;
-  return {"cuda:sm_90", "code", {kernel, {.name = "other", .unsupported = "builtin x"}}, {{"a", "b", "c", 4}}};
+  return {"cuda:sm_90",
+          "code",
+          {kernel, {.name = "other", .unsupported = "builtin x"}},
+          {{"a", "b", "c", 4}}};
 }
 
 Launch plan(const NdRange& range, const Kernel& kernel = bare_kernel()) {
@@ -146,7 +150,10 @@ TEST_CASE("arguments land at their offsets, and local ones get aligned room of t
   const Kernel kernel = sample_bundle().kernels[0];
   const std::uint64_t address = 0x7f0000001000;
   const std::uint16_t value = 513;
-  std::vector<Argument> arguments{{std::as_bytes(std::span(&address, 1))}, {.local_size = 4}, {std::as_bytes(std::span(&value, 1))}, {.local_size = 1000}};
+  std::vector<Argument> arguments{{std::as_bytes(std::span(&address, 1))},
+                                  {.local_size = 4},
+                                  {std::as_bytes(std::span(&value, 1))},
+                                  {.local_size = 1000}};
   Launch launch;
   plan_launch(kernel, {2, {64, 6, 99}, {32, 2, 99}, {5, 7, 99}}, arguments, launch);
   CHECK(launch.grid == Triple{2, 3, 1});
@@ -216,7 +223,10 @@ TEST_CASE("a bundle states each kernel's parameters and the device globals") {
   const Cache cache;
   const Bundle bundle = translate(request_for("values"));
   REQUIRE(bundle.kernels.size() == 1);
-  const std::vector<Parameter> expected{{Kind::pointer, 0, 8}, {Kind::pointer, 8, 8}, {Kind::local, 16, 4}, {Kind::value, 20, 1}, {Kind::value, 32, 96}, {Kind::value, 128, 2}, {Kind::value, 144, 16}, {Kind::value, 160, 2}, {Kind::value, 168, 8}};
+  const std::vector<Parameter> expected{
+      {Kind::pointer, 0, 8},  {Kind::pointer, 8, 8}, {Kind::local, 16, 4},
+      {Kind::value, 20, 1},   {Kind::value, 32, 96}, {Kind::value, 128, 2},
+      {Kind::value, 144, 16}, {Kind::value, 160, 2}, {Kind::value, 168, 8}};
   CHECK(bundle.kernels[0].parameters == expected);
   CHECK_THAT(bundle.code, ContainsSubstring(".entry " + bundle.kernels[0].symbol + "("));
   const DeviceGlobal* counter = bundle.find_global("counter");
@@ -232,7 +242,8 @@ TEST_CASE("modules link, and a missing or doubled function is named") {
   request.modules.push_back(module_of(triple));
   CHECK_THAT(translate(request).code, ContainsSubstring(", 42;"));
   request.modules.push_back(module_of(triple));
-  CHECK_THROWS_WITH(translate(request), ContainsSubstring("module 3") && ContainsSubstring("triple"));
+  CHECK_THROWS_WITH(translate(request),
+                    ContainsSubstring("module 3") && ContainsSubstring("triple"));
 }
 
 TEST_CASE("a translation is taken from the cache, unless the request differs or it is damaged") {

@@ -37,7 +37,9 @@ def compare_slot(outcome: Outcome, where: str, expected: bytes, found: bytes) ->
     if expected == found:
         return
     code = CODES[t.unsigned.scalar]
-    pairs = zip(*(struct.unpack(f"<{count}{code}", data) for data in (expected, found)), strict=True)
+    pairs = zip(
+        *(struct.unpack(f"<{count}{code}", data) for data in (expected, found)), strict=True
+    )
     # A packed store of 3 components has no padding to skip.
     padded = bool(outcome.slot.expression) or "vstorea" in outcome.slot.label
     padded = padded or "async" in outcome.slot.label
@@ -49,7 +51,10 @@ def compare_slot(outcome: Outcome, where: str, expected: bytes, found: bytes) ->
         bound = outcome.slot.ulp
         if distance == math.inf or (bound is not None and distance > bound):
             outcome.failures += 1
-            shown = [struct.unpack_from(CODES[t.scalar], data, place * t.bits // 8)[0] for data in (expected, found)]
+            shown = [
+                struct.unpack_from(CODES[t.scalar], data, place * t.bits // 8)[0]
+                for data in (expected, found)
+            ]
             if outcome.failures <= 3:
                 outcome.example += f" [{where}, value {place}: CPU {shown[0]}, GPU {shown[1]}]"
 
@@ -68,4 +73,6 @@ def compare(module: Module, expected: bytes, found: bytes) -> Iterator[Outcome]:
             start += offsets[-1]
         yield from outcomes
     if not len(expected) == len(found) == start:
-        raise ValueError(f"{module.name}: {start} bytes were due, not {len(expected)}, {len(found)}")
+        raise ValueError(
+            f"{module.name}: {start} bytes were due, not {len(expected)}, {len(found)}"
+        )

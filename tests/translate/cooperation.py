@@ -1,13 +1,18 @@
 """The builtins that involve other work-items, and those of Intel's extensions and device library.
 
-The lists follow SPIR-V's BuiltIn table, and its atomic, barrier, group and non-uniform instructions.
+The lists follow SPIR-V's BuiltIn table, and its atomic, barrier and group instructions.
 """
 
 from kernels import CODES, INTEGERS, POOL, Kernel, Module, Range, Slot, Type
 
 INT, UINT, ULONG, FLOAT = Type("int"), Type("uint"), Type("ulong"), Type("float")
 # Whole sub-groups, a short last one, rows that are no whole sub-groups, and a folded block.
-SHAPES = [Range((128,), (64,)), Range((352,), (352,)), Range((150,), (75,)), Range((12, 10), (6, 5))]
+SHAPES = [
+    Range((128,), (64,)),
+    Range((352,), (352,)),
+    Range((150,), (75,)),
+    Range((12, 10), (6, 5)),
+]
 SHAPES += [Range((32, 2, 2), (32, 2, 2)), Range((1, 1, 66), (1, 1, 66)), Range((3, 70), (3, 70))]
 # The CPU device has no atomics on half.
 HALF_ATOMICS = {"add": "{} + {}", "sub": "{} - {}", "min": "fmin({}, {})", "max": "fmax({}, {})"}
@@ -26,7 +31,11 @@ def work_item_kernels() -> list[Kernel]:
     slots.append(Slot("get_global_id", ULONG, "get_global_id(i % 3)"))
     plain = ["work_dim", "global_linear_id", "local_linear_id"]
     slots += [Slot(f"get_{f}", ULONG, f"get_{f}()") for f in plain]
-    ranges = [*SHAPES, Range((4, 6, 4), (2, 3, 2), (5, 1 << 33, 7)), Range((2, 1, 256), (1, 1, 128))]
+    ranges = [
+        *SHAPES,
+        Range((4, 6, 4), (2, 3, 2), (5, 1 << 33, 7)),
+        Range((2, 1, 256), (1, 1, 128)),
+    ]
     kernels = [Kernel("work_items", INT, slots, ranges)]
     large = [Range((2, 70001), (2, 1)), Range((1, 2, 70001), (1, 1, 1))]
     sample = "get_global_linear_id() % 1111 == 5 ? get_global_linear_id() / 1111 : 999"
@@ -81,7 +90,9 @@ def atomic_slots(t: Type) -> list[Slot]:
             slots.append(Slot(f"atomic_fetch_{name}", t, "", before=race, any_zero=True))
             if t.scalar == "half":
                 step = HALF_ATOMICS[name].format("slot[i]", "(half)(n % 5)")
-                slots[-1].emulation = f"for (int n = i; i < 3 && n < {POOL}; n += 3) slot[i] = {step};"
+                slots[
+                    -1
+                ].emulation = f"for (int n = i; i < 3 && n < {POOL}; n += 3) slot[i] = {step};"
     if t == UINT:
         flag = "volatile global atomic_flag* p = (volatile global atomic_flag*)(slot + i);"
         flag += "atomic_flag_test_and_set(p); if (i % 2) atomic_flag_clear(p);"
@@ -158,7 +169,8 @@ def vote_slots() -> list[Slot]:
     halves += "+ sub_group_reduce_add(x > 3 ? 0 : y) * (x <= 3))"
     # Work-items leave this loop one by one, and must be together again after it.
     contend = "local int* word = (local int*)shared + 1024; int seen;"
-    contend += "do seen = *(volatile local int*)word; while (atomic_cmpxchg(word, seen, seen + 1) != seen);"
+    contend += "do seen = *(volatile local int*)word;"
+    contend += "while (atomic_cmpxchg(word, seen, seen + 1) != seen);"
     return [
         *slots,
         Slot("sub_group_inverse_ballot", INT, "sub_group_inverse_ballot(votes) != 0", 0, ballot),
@@ -269,7 +281,9 @@ def extension_module() -> Module:
     slots = [
         checked(ushort, "__spirv_ConvertFToBF16INTEL(x)", to_bf16),
         checked(ushort, "__devicelib_ConvertFToBF16INTEL(&x)", to_bf16),
-        checked(FLOAT, "__spirv_ConvertBF16ToFINTEL((ushort)(i * 9))", "as_float((int)i * 9 << 16)"),
+        checked(
+            FLOAT, "__spirv_ConvertBF16ToFINTEL((ushort)(i * 9))", "as_float((int)i * 9 << 16)"
+        ),
         Slot("__devicelib_ConvertBF16ToF", FLOAT, widen, 0, pair, "as_float((uint)h.y << 16)"),
         checked(FLOAT, "__spirv_RoundFToTF32INTEL(x)", f"as_float({to_tf32})"),
         checked(FLOAT, "__devicelib_scalblnf(a, i % 9)", "ldexp(a, (int)(i % 9))"),
@@ -285,7 +299,9 @@ def extension_module() -> Module:
         checked(Type("long"), "__devicelib_labs(a)", "abs((long)a)"),
         checked(INT, "__devicelib_memcmp(&x, &y, 4) < 0", "x < y"),
         Slot("__devicelib_memcpy", INT, "*(int*)__devicelib_memcpy(&r, &a, 4)", 0, "int r;", "a"),
-        Slot("__devicelib_memset", INT, "*(int*)__devicelib_memset(&r, x, 1)", 0, "int r = 0;", "x"),
+        Slot(
+            "__devicelib_memset", INT, "*(int*)__devicelib_memset(&r, x, 1)", 0, "int r = 0;", "x"
+        ),
         Slot("split barrier", INT, split, 0, fill, "(barrier(CLK_LOCAL_MEM_FENCE), here[0])"),
         checked(INT, "dot(as_char4(a), as_char4(b))", ""),
         checked(INT, "dot(as_uchar4(a), as_char4(b))", ""),

@@ -16,11 +16,11 @@
 
 // cuda.h defines many names as their current versions, so a name is expanded before it is quoted.
 #define URR_QUOTE(name) #name
-#define URR_CUDA(function, ...)                                                               \
-  [&] {                                                                                       \
-    static const auto pointer =                                                               \
+#define URR_CUDA(function, ...)                                                                    \
+  [&] {                                                                                            \
+    static const auto pointer =                                                                    \
         reinterpret_cast<decltype(&(function))>(urr::translate::cuda_symbol(URR_QUOTE(function))); \
-    urr::translate::check_cuda(pointer(__VA_ARGS__), #function);                              \
+    urr::translate::check_cuda(pointer(__VA_ARGS__), #function);                                   \
   }()
 
 namespace urr::translate {
@@ -64,9 +64,9 @@ inline void start_kernel(CUfunction function, Launch& launch) {
   std::size_t size = launch.parameters.size();
   std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, launch.parameters.data(),
                              CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-  URR_CUDA(cuLaunchKernel, function, launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0],
-           launch.block[1], launch.block[2], launch.dynamic_shared_bytes, nullptr, nullptr,
-           extra.data());
+  URR_CUDA(cuLaunchKernel, function, launch.grid[0], launch.grid[1], launch.grid[2],
+           launch.block[0], launch.block[1], launch.block[2], launch.dynamic_shared_bytes, nullptr,
+           nullptr, extra.data());
 }
 
 }  // namespace urr::translate

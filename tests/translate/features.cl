@@ -5,8 +5,9 @@
   kernel void name(global long* out, global const uchar* in, local long* shared, ##__VA_ARGS__)
 
 // As in what icpx makes, the module has a stand-in that the device must replace.
-void __devicelib_assert_fail(const char* text, const char* file, int line, const char* function, ulong x, ulong y, ulong z,
-                             ulong local_x, ulong local_y, ulong local_z) {}
+void __devicelib_assert_fail(const char* text, const char* file, int line, const char* function,
+                             ulong x, ulong y, ulong z, ulong local_x, ulong local_y,
+                             ulong local_z) {}
 int __attribute__((overloadable)) __spirv_SpecConstant(int id, int otherwise);
 char __attribute__((overloadable)) __spirv_SpecConstant(int id, char otherwise);
 bool __attribute__((overloadable)) __spirv_SpecConstant(int id, bool otherwise);

@@ -89,7 +89,9 @@ def prepare(folder: Path, build: Path, target: str, only: list[str]) -> None:
             reference = spirv
             if module.source(reference=True) != module.source():
                 reference = compile_opencl(module.source(reference=True), scratch / "other.spv")
-            results, _, log, status = execute(folder, "opencl", reference.read_bytes(), jobs(module))
+            results, _, log, status = execute(
+                folder, "opencl", reference.read_bytes(), jobs(module)
+            )
             if status != 0:
                 sys.exit(f"the CPU device failed on {module.name}:\n{log}")
             pack(folder / f"{module.name}.expected", results)
@@ -194,7 +196,9 @@ def run(folder: Path) -> int:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     verbs = parser.add_subparsers(dest="verb", required=True)
     preparing = verbs.add_parser("prepare")
     preparing.add_argument("folder", type=Path)

@@ -56,18 +56,22 @@ class OpenCl final : public Device {
     check(URR_OPENCL(clGetDeviceIDs)(platform, CL_DEVICE_TYPE_ALL, 1, &device_, nullptr));
     context_ = make(URR_OPENCL(clCreateContext), nullptr, 1, &device_, nullptr, nullptr);
     queue_ = make(URR_OPENCL(clCreateCommandQueueWithProperties), context_, device_, nullptr);
-    input_ = make(URR_OPENCL(clCreateBuffer), context_, CL_MEM_COPY_HOST_PTR, input.size(), input.data());
+    input_ = make(URR_OPENCL(clCreateBuffer), context_, CL_MEM_COPY_HOST_PTR, input.size(),
+                  input.data());
     program_ = make(URR_OPENCL(clCreateProgramWithIL), context_, spirv.data(), spirv.size());
-    if (URR_OPENCL(clBuildProgram)(program_, 1, &device_, "-cl-std=CL3.0", nullptr, nullptr) != CL_SUCCESS) {
+    if (URR_OPENCL(clBuildProgram)(program_, 1, &device_, "-cl-std=CL3.0", nullptr, nullptr) !=
+        CL_SUCCESS) {
       std::string log(1 << 20, '\0');
-      URR_OPENCL(clGetProgramBuildInfo)(program_, device_, CL_PROGRAM_BUILD_LOG, log.size(), log.data(), nullptr);
+      URR_OPENCL(clGetProgramBuildInfo)(program_, device_, CL_PROGRAM_BUILD_LOG, log.size(),
+                                        log.data(), nullptr);
       throw std::runtime_error(log);
     }
   }
 
   Bytes launch(const Job& job) override {
     Bytes result(job.output_bytes);
-    cl_mem output = make(URR_OPENCL(clCreateBuffer), context_, CL_MEM_COPY_HOST_PTR, result.size(), result.data());
+    cl_mem output = make(URR_OPENCL(clCreateBuffer), context_, CL_MEM_COPY_HOST_PTR, result.size(),
+                         result.data());
     cl_kernel kernel = make(URR_OPENCL(clCreateKernel), program_, job.kernel.c_str());
     check(URR_OPENCL(clSetKernelArg)(kernel, 0, sizeof(cl_mem), &output));
     check(URR_OPENCL(clSetKernelArg)(kernel, 1, sizeof(cl_mem), &input_));
@@ -77,14 +81,15 @@ class OpenCl final : public Device {
     }
     const NdRange& range = job.range;
     std::size_t size = 0;
-    check(URR_OPENCL(clGetKernelSubGroupInfo)(kernel, device_, CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,
-                                  range.dimensions * sizeof size, range.local.data(), sizeof size,
-                                  &size, nullptr));
+    check(URR_OPENCL(clGetKernelSubGroupInfo)(
+        kernel, device_, CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, range.dimensions * sizeof size,
+        range.local.data(), sizeof size, &size, nullptr));
     std::cerr << "sub-group " << job.kernel << ' ' << size << '\n';
     check(URR_OPENCL(clEnqueueNDRangeKernel)(queue_, kernel, range.dimensions, range.offset.data(),
-                                 range.global.data(), range.local.data(), 0, nullptr, nullptr));
-    check(URR_OPENCL(clEnqueueReadBuffer)(queue_, output, CL_TRUE, 0, result.size(), result.data(), 0, nullptr,
-                              nullptr));
+                                             range.global.data(), range.local.data(), 0, nullptr,
+                                             nullptr));
+    check(URR_OPENCL(clEnqueueReadBuffer)(queue_, output, CL_TRUE, 0, result.size(), result.data(),
+                                          0, nullptr, nullptr));
     URR_OPENCL(clReleaseKernel)(kernel);
     URR_OPENCL(clReleaseMemObject)(output);
     return result;

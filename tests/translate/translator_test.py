@@ -79,7 +79,9 @@ class Translator(unittest.TestCase):
     def test_features_become_valid_ptx_for_old_and_new_architectures(self):
         features = self.spirv((HERE / "features.cl").read_text())
         for architecture, written in [("sm_75", "sm_75"), ("sm_120", "sm_90")]:
-            code, _ = self.translate(features, target=f"cuda:{architecture}", architecture=architecture)
+            code, _ = self.translate(
+                features, target=f"cuda:{architecture}", architecture=architecture
+            )
             self.assertIn(f".target {written}\n", code)
             self.assertIn("__assertfail", code)
 
@@ -147,7 +149,9 @@ class Translator(unittest.TestCase):
             return "activemask" in self.translate(self.spirv(source), "--sub-groups-by-row")[0]
 
         self.assertFalse(asks_the_hardware("while (atomic_inc(out) < i) {} SHUFFLE"))
-        self.assertFalse(asks_the_hardware("for (int k = 0; k < n; ++k) { if (x) out[k]++; SHUFFLE }"))
+        self.assertFalse(
+            asks_the_hardware("for (int k = 0; k < n; ++k) { if (x) out[k]++; SHUFFLE }")
+        )
         self.assertTrue(asks_the_hardware("if (i % 2) SHUFFLE"))
         self.assertTrue(asks_the_hardware("for (int k = 0; k < i; ++k) SHUFFLE"))
         self.assertTrue(asks_the_hardware("int k = 0; while (out[i + k]) ++k; if (k > 3) SHUFFLE"))

@@ -203,7 +203,8 @@ Bundle generate(llvm::Module& source, Kernels kernels, const Request& request,
   }
   target.run_passes(module, "globaldce,default<O3>");
   if (settle_active_lanes(module, target)) {
-    target.run_passes(module, "function(instcombine<no-verify-fixpoint>,jump-threading,simplifycfg,adce)");
+    target.run_passes(module,
+                      "function(instcombine<no-verify-fixpoint>,jump-threading,simplifycfg,adce)");
   }
 
   std::uint32_t parameter_bytes = 0;

@@ -47,9 +47,9 @@ class Divergence {
              (argument == nullptr && space != global_space && space != local_space);
     }
     if (const auto* call = dyn_cast<llvm::CallBase>(&instruction)) {
-      const bool arithmetic =
-          llvm::isa<llvm::IntrinsicInst>(call) && call->doesNotAccessMemory() &&
-          !call->isConvergent() && !call->getCalledFunction()->isTargetIntrinsic();
+      const bool arithmetic = llvm::isa<llvm::IntrinsicInst>(call) && call->doesNotAccessMemory() &&
+                              !call->isConvergent() &&
+                              !call->getCalledFunction()->isTargetIntrinsic();
       return !arithmetic && !target.reads_group_property(*call);
     }
     return instruction.isAtomic() || llvm::isa<llvm::AllocaInst>(instruction);

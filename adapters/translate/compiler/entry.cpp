@@ -157,7 +157,8 @@ Value* unpack(llvm::IRBuilder<>& builder, llvm::Argument& given, const llvm::Arg
 
 bool is_answered_by_entry(const llvm::Function& function) {
   const llvm::StringRef name = function.getName();
-  return name == state_query || name == sub_group_query || name == scratch_query || name == busy_query;
+  return name == state_query || name == sub_group_query || name == scratch_query ||
+         name == busy_query;
 }
 
 EntryBuilder::EntryBuilder(llvm::Module& module, const Target& target, const Request& request)
