@@ -238,6 +238,17 @@ int BUILTIN __spirv_GroupIMulKHR(int, int, int);
 int BUILTIN __spirv_GroupBitwiseAndKHR(int, int, int);
 int BUILTIN __spirv_GroupBitwiseOrKHR(int, int, int);
 int BUILTIN __spirv_GroupBitwiseXorKHR(int, int, int);
+float BUILTIN __spirv_GroupFMulKHR(int, int, float);
+bool BUILTIN __spirv_GroupLogicalXorKHR(int, int, bool);
+int3 BUILTIN __spirv_GroupIAdd(int, int, int3);
+ulong BUILTIN __spirv_ReadClockKHR_Rulong(int);
+int BUILTIN __spirv_BitwiseFunctionINTEL(int, int, int, int);
+typedef struct { uint low, high; } Pair;
+Pair BUILTIN __spirv_IAddCarry(uint, uint);
+Pair BUILTIN __spirv_ISubBorrow(uint, uint);
+Pair BUILTIN __spirv_UMulExtended(uint, uint);
+Pair BUILTIN __spirv_SMulExtended(uint, uint);
+Pair __devicelib_div(int, int);
 ushort __devicelib_ConvertFToBF16INTEL(const float*);
 void __devicelib_ConvertBF16ToFINTELVec2(const ushort*, float*);
 int __devicelib_abs(int);
@@ -313,10 +324,38 @@ def extension_module() -> Module:
     for name, operation in [("IMul", "mul"), *[(f"Bitwise{o}", o) for o in ["And", "Or", "Xor"]]]:
         reference = f"sub_group_non_uniform_scan_inclusive_{operation.lower()}(a | 1)"
         slots.append(checked(INT, f"__spirv_Group{name}KHR(3, 1, a | 1)", reference))
+    for call, low, high in [
+        ("__spirv_IAddCarry(u, v)", "u + v", "u + v < u"),
+        ("__spirv_ISubBorrow(u, v)", "u - v", "u < v"),
+        ("__spirv_UMulExtended(u, v)", "u * v", "mul_hi(u, v)"),
+        ("__spirv_SMulExtended(u, v)", "u * v", "mul_hi(a, b)"),
+        ("__devicelib_div(a, x + 1)", "a / (x + 1)", "a % (x + 1)"),
+    ]:
+        for part, reference in [("low", low), ("high", high)]:
+            slots.append(checked(UINT, f"{call}.{part}", reference, "const uint u = a, v = b;"))
+    signs = "x % 2 ? -1.0F : 2.0F"
+    fence = "atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE,"
+    fence += "memory_order_seq_cst, memory_scope_device);"
+    clock = "__spirv_ReadClockKHR_Rulong"
+    slots += [
+        checked(
+            FLOAT,
+            f"__spirv_GroupFMulKHR(3, 0, {signs})",
+            f"sub_group_non_uniform_reduce_mul({signs})",
+        ),
+        checked(INT, "__spirv_GroupLogicalXorKHR(2, 0, x > 2)", "work_group_reduce_add(x > 2) % 2"),
+        checked(
+            INT, "__spirv_GroupIAdd(2, 1, (int3)(x, y, z)).z", "work_group_scan_inclusive_add(z)"
+        ),
+        checked(INT, f"{clock}(1) != 0 && {clock}(2) != 0", "1"),
+        checked(INT, "__spirv_BitwiseFunctionINTEL(a, b, c, 0xca)", "c & b | ~c & a"),
+        Slot("atomic_work_item_fence", INT, "a", before=fence),
+    ]
     choice = "int own = 0; int* p = x % 3 ? (x % 3 == 1 ? (int*)shared : (int*)slot) : &own;"
     for number, space in enumerate(["private", "local", "global"]):
         cast = f"to_{space}(p) != 0"
         slots.append(checked(INT, cast, f"x % 3 == {number}", choice))
+    slots.append(checked(INT, "get_fence(p)", "x % 3 ? 1 << (x % 3 - 1) : 0", choice))
     kernels.append(Kernel("integer_extensions", INT, slots, attributes=sub_group_size(8)))
     return Module("extensions", kernels, declarations)
 

@@ -109,7 +109,9 @@ struct Exchanges {
     return GroupNonUniformShuffle(scope, value, rank);
   }
   static T GroupNonUniformBroadcastFirst(int scope, T value) {
-    return GroupNonUniformShuffle(scope, value, lowest_lane(active_in(talking_sub_group())));
+    const Segment segment = talking_sub_group();
+    const U32 first = lowest_lane(active_in(segment)) - segment.first_lane();
+    return GroupNonUniformShuffle(scope, value, first);
   }
   static bool GroupNonUniformAllEqual(int scope, T value) {
     const bool differs = GroupNonUniformBroadcastFirst(scope, value) != value;
