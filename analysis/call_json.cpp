@@ -55,7 +55,8 @@ class Describer {
       case Kind::enumeration:
       case Kind::flags: return value_name(type, value);
       case Kind::handle:
-        return value != 0 ? Json(identities_->handle(static_cast<HandleType>(type.index), value)) : Json();
+        return value != 0 ? Json(identities_->handle(static_cast<HandleType>(type.index), value))
+                          : Json();
       case Kind::address: return value != 0 ? Json(identities_->address(value)) : Json();
       default: return value;
     }
@@ -70,16 +71,19 @@ class Describer {
   /// A property's value is shown as its type; other bytes in hexadecimal.
   Json bytes(const Record& record, Field name) {
     const Bytes data = record.array<std::byte>(name);
-    const FieldInfo* property = name == Field::pPropValue ? record.table().find(Field::propName) : nullptr;
-    const Enumerator* known =
-        property != nullptr ? find_enumerator(property->type, record.get(Field::propName)) : nullptr;
+    const FieldInfo* property =
+        name == Field::pPropValue ? record.table().find(Field::propName) : nullptr;
+    const Enumerator* known = property != nullptr
+                                  ? find_enumerator(property->type, record.get(Field::propName))
+                                  : nullptr;
     if (known == nullptr || known->answer.kind == Kind::none || data.size() < known->answer.size) {
       return hex(data);
     }
     const Type type = known->answer;
     if (type.kind == Kind::string) {
       const std::string_view text = record.text(name);
-      return known->name.ends_with("_IL") ? hex(data) : std::string(text.substr(0, text.find('\0')));
+      return known->name.ends_with("_IL") ? hex(data)
+                                          : std::string(text.substr(0, text.find('\0')));
     }
     if (!known->answer_is_array) return element(type, data.data(), 0);
     Json elements = Json::array();
@@ -121,7 +125,8 @@ Json describe(const trace::Call& call, Identities& identities, std::uint64_t ori
             {"result", stamp.result ? Json(result_name(*stamp.result)) : Json()},
             {"entry_ns", stamp.entry - origin},
             {"exit_ns", stamp.result ? Json(stamp.exit - origin) : Json()}};
-  const std::string kernel = identities.kernel_name(record.get(Field::hKernel) | record.get(Field::phKernel));
+  const std::string kernel =
+      identities.kernel_name(record.get(Field::hKernel) | record.get(Field::phKernel));
   if (!kernel.empty()) json["kernel"] = kernel;
   return json;
 }

@@ -16,7 +16,8 @@ void DeviceClock::add(const trace::Call& call) {
 }
 
 void DeviceClock::add(const fb::Clock& sample) {
-  const Sample latest{sample.device_time(), sample.before() + (sample.after() - sample.before()) / 2};
+  const Sample latest{sample.device_time(),
+                      sample.before() + (sample.after() - sample.before()) / 2};
   samples_.try_emplace(sample.device(), latest, latest).first->second.second = latest;
 }
 

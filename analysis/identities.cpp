@@ -52,7 +52,8 @@ std::string Identities::address(Address value) {
   const auto* slot = allocations_.find(value);
   if (slot == nullptr || !slot->entry.is_live) return format("{:#x}", value);
   const std::uint64_t offset = value - slot->range.begin;
-  return offset == 0 ? format("usm#{}", slot->entry.id) : format("usm#{}+{}", slot->entry.id, offset);
+  return offset == 0 ? format("usm#{}", slot->entry.id)
+                     : format("usm#{}+{}", slot->entry.id, offset);
 }
 
 std::string Identities::kernel_name(Handle kernel) const {

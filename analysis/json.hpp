@@ -17,6 +17,7 @@ std::string to_text(const Json& json, int indent = -1);
 Json describe(const trace::Call& call, Identities& identities, std::uint64_t origin);
 
 /// Null for a note that has nothing to show.
-Json describe(const fb::Note& note, Identities& identities, DeviceClock& clock, std::uint64_t origin);
+Json describe(const fb::Note& note, Identities& identities, DeviceClock& clock,
+              std::uint64_t origin);
 
 }  // namespace urr::analysis

@@ -28,9 +28,11 @@ Json completed(const fb::Completed& note, DeviceClock& clock, std::uint64_t orig
 
 }  // namespace
 
-Json describe(const fb::Note& note, Identities& identities, DeviceClock& clock, std::uint64_t origin) {
+Json describe(const fb::Note& note, Identities& identities, DeviceClock& clock,
+              std::uint64_t origin) {
   if (const fb::Clock* sample = note.body_as_Clock()) clock.add(*sample);
-  if (const fb::Completed* commands = note.body_as_Completed()) return completed(*commands, clock, origin);
+  if (const fb::Completed* commands = note.body_as_Completed())
+    return completed(*commands, clock, origin);
   if (const fb::Kernel* kernel = note.body_as_Kernel()) {
     return {{"note", "kernel"},
             {"kernel", identities.handle(schema::HandleType::kernel, kernel->handle())},
@@ -39,7 +41,8 @@ Json describe(const fb::Note& note, Identities& identities, DeviceClock& clock, 
   }
   if (const fb::Input* input = note.body_as_Input()) {
     Json awaited = Json::array();
-    for (std::size_t index = 0; input->references() && index < input->references()->size(); ++index) {
+    for (std::size_t index = 0; input->references() && index < input->references()->size();
+         ++index) {
       awaited.push_back(input->references()->Get(index)->call());
     }
     return {{"note", "input"},
@@ -56,10 +59,13 @@ Json describe(const fb::Note& note, Identities& identities, DeviceClock& clock, 
             {"examined_bytes", size_of(change->examined())}};
   }
   if (const fb::Download* download = note.body_as_Download()) {
-    return {{"note", "download"}, {"command", download->call()}, {"bytes", size_of(download->contents())}};
+    return {{"note", "download"},
+            {"command", download->call()},
+            {"bytes", size_of(download->contents())}};
   }
   if (const fb::Output* output = note.body_as_Output()) {
-    return {{"note", "output"}, {"command", output->call()}, {"bytes", size_of(output->contents())}};
+    return {
+        {"note", "output"}, {"command", output->call()}, {"bytes", size_of(output->contents())}};
   }
   if (const fb::Problem* problem = note.body_as_Problem()) {
     return {{"note", "problem"},

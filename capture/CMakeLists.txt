@@ -29,3 +29,4 @@ target_compile_options(urr_layer PRIVATE -ftls-model=initial-exec)
 target_link_options(urr_layer PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/layer/exports.map"
                     LINKER:--no-undefined LINKER:-z,now)
 urr_self_contained(urr_layer)
+urr_use_precompiled_headers(urr_collector urr_layer)

@@ -131,8 +131,8 @@ bool RingWriter::write(std::initializer_list<Bytes> parts) {
     while (!part.empty()) {
       abandoned_ = abandoned_ || (written_ - consumed_ == capacity && !wait_for_room());
       if (abandoned_) return false;
-      const std::size_t count =
-          std::min({part.size(), capacity - (written_ - consumed_), capacity - written_ % capacity});
+      const std::size_t count = std::min(
+          {part.size(), capacity - (written_ - consumed_), capacity - written_ % capacity});
       std::memcpy(header_->bytes() + written_ % capacity, part.data(), count);
       written_ += count;
       part = part.subspan(count);

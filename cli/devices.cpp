@@ -25,12 +25,13 @@ int devices(bool json) {
                     {"platform", device.about.platform},
                     {"driver", device.about.driver}});
     if (json) continue;
-    print("{:<13} {:<8} {:<4} {} [{} {}]", device.selector(), backend.adapter, type_name(device.type),
-          device.about.name, device.about.platform, device.about.driver);
+    print("{:<13} {:<8} {:<4} {} [{} {}]", device.selector(), backend.adapter,
+          type_name(device.type), device.about.name, device.about.platform, device.about.driver);
   }
   if (json) std::puts(analysis::to_text({{"devices", list}}, 2).c_str());
   if (list.empty()) {
-    tell(format("{} finds no device; install a driver, or name one in OCL_ICD_VENDORS", backend.library));
+    tell(format("{} finds no device; install a driver, or name one in OCL_ICD_VENDORS",
+                backend.library));
   }
   return 0;
 }

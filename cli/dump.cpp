@@ -13,7 +13,8 @@ constexpr std::size_t longest_shown_text = 200;
 std::string text_of(const Json& value) {
   if (value.is_string()) {
     const auto& text = value.get_ref<const std::string&>();
-    if (text.size() > longest_shown_text) return text_of(text.substr(0, longest_shown_text - 3) + "...");
+    if (text.size() > longest_shown_text)
+      return text_of(text.substr(0, longest_shown_text - 3) + "...");
     if (!text.empty() && text.find_first_of(" ,\"(){}[]") == std::string::npos) return text;
   }
   if (!value.is_structured()) return analysis::to_text(value);
@@ -27,8 +28,9 @@ std::string text_of(const Json& value) {
 
 void print_call(const Json& call) {
   const std::string arguments = text_of(call["args"]);
-  print("{:>7} t{} {}({}) -> {}{}", call["call"].get<std::uint64_t>(), call["thread"].get<std::uint64_t>(),
-        text_of(call["function"]), arguments.substr(1, arguments.size() - 2),
+  print("{:>7} t{} {}({}) -> {}{}", call["call"].get<std::uint64_t>(),
+        call["thread"].get<std::uint64_t>(), text_of(call["function"]),
+        arguments.substr(1, arguments.size() - 2),
         call["result"].is_null() ? "never returned" : text_of(call["result"]),
         call.contains("kernel") ? format("  [{}]", call["kernel"].get<std::string>()) : "");
 }
@@ -46,8 +48,9 @@ int dump(const std::string& file, bool json, bool notes) {
     const trace::Call* call = cursor.call();
     if (call == nullptr && !notes) continue;
     if (call != nullptr && notes) clock.add(*call);
-    const Json line = call != nullptr ? analysis::describe(*call, identities, origin)
-                                      : analysis::describe(*cursor.note(), identities, clock, origin);
+    const Json line = call != nullptr
+                          ? analysis::describe(*call, identities, origin)
+                          : analysis::describe(*cursor.note(), identities, clock, origin);
     if (line.is_null()) continue;
     if (json) {
       std::puts(analysis::to_text(line).c_str());

@@ -96,21 +96,26 @@ void print_summary(const trace::Reader& reader, const Json& json) {
   const auto field = [](std::string_view label, const std::string& text) {
     print("{:<12} {}", label, text);
   };
-  const auto text = [](const Json& object, const char* key) { return object[key].get<std::string>(); };
+  const auto text = [](const Json& object, const char* key) {
+    return object[key].get<std::string>();
+  };
   if (const fb::Process* process = summary.process()) {
     field("program", joined(strings_of(process->command())));
-    field("recorded", format("{}, with oneAPI {}, --outputs {}{}{}", text(json, "date"), text(json, "release"),
-                             text(json, "outputs"), process->overlap() ? " --overlap" : "",
-                             process->timing() ? "" : " --no-timing"));
-    for (const std::string& variable : strings_of(process->environment())) field("environment", variable);
+    field("recorded",
+          format("{}, with oneAPI {}, --outputs {}{}{}", text(json, "date"), text(json, "release"),
+                 text(json, "outputs"), process->overlap() ? " --overlap" : "",
+                 process->timing() ? "" : " --no-timing"));
+    for (const std::string& variable : strings_of(process->environment()))
+      field("environment", variable);
   }
   for (const Json& device : json["devices"]) {
     field(device["sub_device"] ? "sub-device" : "device",
-          format("{}: {} [{} {}]", text(device, "backend"), text(device, "name"), text(device, "platform"),
-                 text(device, "driver")));
+          format("{}: {} [{} {}]", text(device, "backend"), text(device, "name"),
+                 text(device, "platform"), text(device, "driver")));
   }
-  field("calls", format("{} on {}; {} failed, {} never returned", summary.calls(),
-                        counted(summary.threads, "thread"), summary.failed_calls, summary.open_calls));
+  field("calls",
+        format("{} on {}; {} failed, {} never returned", summary.calls(),
+               counted(summary.threads, "thread"), summary.failed_calls, summary.open_calls));
   field("launches", format("{}", summary.launches()));
   field("size", format("{}, holding {} of memory and binaries", byte_count(reader.file_size()),
                        byte_count(reader.data_size())));

@@ -80,13 +80,15 @@ std::string text_of(const Suspect& suspect) {
 }
 
 std::string text_of(const Remark& remark) {
-  return remark.call != CallId::none ? format("call {}: {}", remark.call, remark.text) : remark.text;
+  return remark.call != CallId::none ? format("call {}: {}", remark.call, remark.text)
+                                     : remark.text;
 }
 
 void print_times(const Report& report, bool timed) {
   std::vector<DeviceTime> rows = report.kernels;
   for (const DeviceTime& other : {report.graphs, report.transfers}) {
-    if (other.runs != 0) rows.push_back({format("({})", other.name), other.runs, other.nanoseconds});
+    if (other.runs != 0)
+      rows.push_back({format("({})", other.name), other.runs, other.nanoseconds});
   }
   if (rows.empty() || !timed) return;
   print("");
@@ -102,15 +104,18 @@ void print_report(const Report& report, const Options& options) {
     print("{:<11} {}", label, text);
   };
   field("verdict", std::string(name_of(report.verdict)));
-  field("checked", format("{} ({} unchecked)", counted(report.checked_bytes, "byte"), report.unchecked_bytes));
+  field("checked",
+        format("{} ({} unchecked)", counted(report.checked_bytes, "byte"), report.unchecked_bytes));
   if (!report.device.empty()) {
     field("device", format("{}, through the {} adapter", report.device, report.adapter));
     field("driver", report.driver);
   }
   if (!report.differences.empty()) {
     const Difference& first = report.differences.front();
-    field("difference", format("{} {}", first.made_them ? "written by" : "read back by", text_of(first.command)));
-    field("", format("{} in {}, the first at offset {}", counted(first.bytes, "wrong byte"), first.memory, first.offset));
+    field("difference",
+          format("{} {}", first.made_them ? "written by" : "read back by", text_of(first.command)));
+    field("", format("{} in {}, the first at offset {}", counted(first.bytes, "wrong byte"),
+                     first.memory, first.offset));
     field("", format("expected {}, got {}", first.expected, first.actual));
     if (report.differing_bytes != first.bytes) {
       field("", format("{} in all", counted(report.differing_bytes, "wrong byte")));
@@ -139,7 +144,8 @@ int replay(const ReplayArguments& arguments) {
                   .serial = arguments.schedule == "serial",
                   .timing = !arguments.no_timing,
                   .list_relocations = arguments.list_relocations};
-  for (const std::string& text : arguments.devices) options.devices.push_back(Selector::parse(text));
+  for (const std::string& text : arguments.devices)
+    options.devices.push_back(Selector::parse(text));
   if (!arguments.fill.empty()) options.fill = parse_fill(arguments.fill);
   if (!options.adapter.empty() && options.adapter != "system" && options.adapter != "builtin") {
     if (access(options.adapter.c_str(), R_OK) != 0) {

@@ -34,3 +34,17 @@ if(URR_UR_INCLUDE_DIR AND URR_UR_LOADER)
 endif()
 
 find_program(URR_ICPX icpx)
+
+# Parsing these headers is most of the time that a source takes, so they are parsed once.
+file(CONFIGURE OUTPUT "${URR_GENERATED_DIR}/empty.cpp" CONTENT "")
+add_library(urr_precompiled OBJECT "${URR_GENERATED_DIR}/empty.cpp")
+target_link_libraries(urr_precompiled PRIVATE urr_fmt flatbuffers::flatbuffers)
+target_precompile_headers(
+  urr_precompiled PRIVATE <algorithm> <array> <atomic> <chrono> <deque> <functional> <list> <map>
+  <memory> <memory_resource> <mutex> <optional> <span> <string> <thread> <unordered_map>
+  <unordered_set> <vector> <flatbuffers/flatbuffers.h> <fmt/base.h>)
+function(urr_use_precompiled_headers)
+  foreach(target IN LISTS ARGN)
+    target_precompile_headers(${target} REUSE_FROM urr_precompiled)
+  endforeach()
+endfunction()

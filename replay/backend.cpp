@@ -17,7 +17,8 @@ void* open_loader() {
   constexpr int mode = RTLD_NOW | RTLD_GLOBAL;
   if (void* loader = dlopen(runtime::loader_soname, mode)) return loader;
   const std::string why = dlerror();
-  if (void* loader = dlopen(format("{}/{}", URR_RUNTIME_DIR, runtime::loader_soname).c_str(), mode)) {
+  if (void* loader =
+          dlopen(format("{}/{}", URR_RUNTIME_DIR, runtime::loader_soname).c_str(), mode)) {
     return loader;
   }
   throw Unsupported("cannot load the UR loader ({}); add a oneAPI runtime to LD_LIBRARY_PATH", why);
@@ -31,31 +32,34 @@ std::vector<Handle> platforms_of(const runtime::Runtime& runtime, Handle adapter
       Field::NumEntries, Field::phPlatforms, Field::pNumPlatforms);
 }
 
-std::vector<Handle> devices_of(const runtime::Runtime& runtime, Function function, Handle platform) {
+std::vector<Handle> devices_of(const runtime::Runtime& runtime, Function function,
+                               Handle platform) {
   return runtime.list(function,
                       {{Field::hPlatform, platform}, {Field::DeviceType, ur::device_type::all}},
                       Field::NumEntries, Field::phDevices, Field::pNumDevices);
 }
 
 std::vector<Device> list_devices(const runtime::Runtime& runtime) {
-  if (const Result result = runtime.call(Function::urLoaderInit, {}); result != ur::result::success) {
+  if (const Result result = runtime.call(Function::urLoaderInit, {});
+      result != ur::result::success) {
     throw Unsupported("the UR loader does not start: {}", result_name(result));
   }
-  const bool is_filtered =
-      std::getenv("ONEAPI_DEVICE_SELECTOR") != nullptr && runtime.has(Function::urDeviceGetSelected);
+  const bool is_filtered = std::getenv("ONEAPI_DEVICE_SELECTOR") != nullptr &&
+                           runtime.has(Function::urDeviceGetSelected);
   std::vector<Device> devices;
   std::map<std::uint32_t, std::uint32_t> counts;
   for (const Handle adapter : runtime.list(Function::urAdapterGet, {}, Field::NumEntries,
                                            Field::phAdapters, Field::pNumAdapters)) {
     for (const Handle platform : platforms_of(runtime, adapter)) {
-      const auto selected = is_filtered ? devices_of(runtime, Function::urDeviceGetSelected, platform)
-                                        : std::vector<Handle>();
+      const auto selected = is_filtered
+                                ? devices_of(runtime, Function::urDeviceGetSelected, platform)
+                                : std::vector<Handle>();
       for (const Handle handle : devices_of(runtime, Function::urDeviceGet, platform)) {
         Device& device = devices.emplace_back(handle, adapter, describe_device(runtime, handle));
         device.type = runtime
-                          .query<std::uint32_t>(Function::urDeviceGetInfo,
-                                                {{Field::hDevice, handle},
-                                                 {Field::propName, ur::device_info::type}})
+                          .query<std::uint32_t>(
+                              Function::urDeviceGetInfo,
+                              {{Field::hDevice, handle}, {Field::propName, ur::device_info::type}})
                           .value_or(0);
         device.index = counts[device.about.backend]++;
         device.is_preferred = !is_filtered || std::ranges::count(selected, handle) != 0;

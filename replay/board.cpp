@@ -37,24 +37,26 @@ SharedBoard::SharedBoard(const trace::Summary& summary)
 
 Suspect SharedBoard::suspect(CommandName command) const {
   const auto& kernels = summary_->kernels;
-  return {command.call, command.kernel < kernels.size() ? demangle(kernels[command.kernel].name) : ""};
+  return {command.call,
+          command.kernel < kernels.size() ? demangle(kernels[command.kernel].name) : ""};
 }
 
 Report SharedBoard::report() const {
   Board& board = **this;
-  Report report{.adapter = board.adapter.str(),
-                .device = board.device.str(),
-                .driver = board.driver.str(),
-                .calls_replayed = board.calls_replayed,
-                .failed_calls = board.failed_calls,
-                .checked_bytes = board.checked_bytes,
-                .unchecked_bytes = board.unchecked_bytes,
-                .differing_bytes = board.differing_bytes,
-                .relocations = board.relocations,
-                .stop = board.stop,
-                .stop_reason = remark_of(board.stop_reason),
-                .transfers = {"copies and fills", board.transfers.runs, board.transfers.nanoseconds},
-                .graphs = {"command buffers", board.graphs.runs, board.graphs.nanoseconds}};
+  Report report{
+      .adapter = board.adapter.str(),
+      .device = board.device.str(),
+      .driver = board.driver.str(),
+      .calls_replayed = board.calls_replayed,
+      .failed_calls = board.failed_calls,
+      .checked_bytes = board.checked_bytes,
+      .unchecked_bytes = board.unchecked_bytes,
+      .differing_bytes = board.differing_bytes,
+      .relocations = board.relocations,
+      .stop = board.stop,
+      .stop_reason = remark_of(board.stop_reason),
+      .transfers = {"copies and fills", board.transfers.runs, board.transfers.nanoseconds},
+      .graphs = {"command buffers", board.graphs.runs, board.graphs.nanoseconds}};
   for (const Board::Mismatch& found : board.differences.all()) {
     report.differences.push_back({suspect(found.command), found.made_them, found.memory.str(),
                                   found.offset, found.bytes, found.expected.str(),
@@ -65,7 +67,8 @@ Report SharedBoard::report() const {
   for (std::size_t index = 0; index < summary_->kernels.size(); ++index) {
     const Board::Time& time = board.kernel_times()[index];
     if (time.runs == 0) continue;
-    report.kernels.push_back({demangle(summary_->kernels[index].name), time.runs, time.nanoseconds});
+    report.kernels.push_back(
+        {demangle(summary_->kernels[index].name), time.runs, time.nanoseconds});
   }
   std::ranges::stable_sort(report.kernels, std::greater(), &DeviceTime::nanoseconds);
   return report;

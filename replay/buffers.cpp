@@ -26,7 +26,8 @@ void Buffers::create(const Call& call) {
                                                            (mem.shape.is_image ? 1 : 0)};
     mem.storage = std::make_shared<Staging>(Ranges(span));
     inputs_->deliver(call, contents, *mem.storage);
-    const Native holder = mem.shape.is_image ? Native(invocation) : invocation.child(Field::pProperties);
+    const Native holder =
+        mem.shape.is_image ? Native(invocation) : invocation.child(Field::pProperties);
     holder.set({Field::pHost, mem.storage->at(span)});
   }
   context_->check(context_->issue(invocation));
@@ -34,10 +35,11 @@ void Buffers::create(const Call& call) {
 
   const Handle live = invocation.pointee(Field::phBuffer) | invocation.pointee(Field::phMem);
   if (contents.empty() && context_->fill >= 0 &&
-      context_->side_queues.fill(mem.place, live, mem.shape, static_cast<std::byte>(context_->fill)) !=
-          ur::result::success) {
-    context_->board.add_caveat(call.id, "new memory could not be filled, so bytes that nothing "
-                                        "writes may differ");
+      context_->side_queues.fill(mem.place, live, mem.shape,
+                                 static_cast<std::byte>(context_->fill)) != ur::result::success) {
+    context_->board.add_caveat(call.id,
+                               "new memory could not be filled, so bytes that nothing "
+                               "writes may differ");
   }
   if ((arguments.get(Field::flags) & ur::mem_flag::use_host_pointer) == 0) mem.storage.reset();
   forget(live);
@@ -68,7 +70,8 @@ std::shared_ptr<void> Buffers::hold(Handle live) {
 void Buffers::map(const Call& call) {
   const Record& arguments = call.arguments;
   Mem& mem = find(arguments.get(Field::hBuffer));
-  const Range part{arguments.get(Field::offset), arguments.get(Field::offset) + arguments.get(Field::size)};
+  const Range part{arguments.get(Field::offset),
+                   arguments.get(Field::offset) + arguments.get(Field::size)};
   if (part.end < part.begin || part.end > mem.shape.bytes()) {
     throw Unsupported("it reaches past the end of {}", mem.description());
   }
@@ -76,11 +79,13 @@ void Buffers::map(const Call& call) {
   Command command{.time = &context_->board.transfers};
   context_->check(commands_->enqueue(invocation, command));
 
-  const Range recorded{arguments.get(Field::ppRetMap), arguments.get(Field::ppRetMap) + part.size()};
-  command.host = {.staging = std::make_shared<Staging>(recorded, invocation.pointee(Field::ppRetMap)),
-                  .writes = recorded,
-                  .source = mem.description(),
-                  .start = recorded.begin - part.begin};
+  const Range recorded{arguments.get(Field::ppRetMap),
+                       arguments.get(Field::ppRetMap) + part.size()};
+  command.host = {
+      .staging = std::make_shared<Staging>(recorded, invocation.pointee(Field::ppRetMap)),
+      .writes = recorded,
+      .source = mem.description(),
+      .start = recorded.begin - part.begin};
   mem.maps.emplace_back(recorded, command.host.staging);
   commands_->add(call, std::move(command));
 }
@@ -95,9 +100,11 @@ void Buffers::unmap(const Call& call) {
   // Where the recording had two maps at one address, replay may have them apart.
   const Ranges written = inputs_->covered(call);
   for (const auto& map : maps) {
-    if (is_it(map) && map.first.contains(written.hull())) inputs_->deliver(call, written, *map.second);
+    if (is_it(map) && map.first.contains(written.hull()))
+      inputs_->deliver(call, written, *map.second);
   }
-  const Invocation invocation(context_->release, call.function(), call.arguments, context_->objects);
+  const Invocation invocation(context_->release, call.function(), call.arguments,
+                              context_->objects);
   invocation.set({Field::pMappedPtr, last->second->at({address, address})});
   maps.erase(std::next(last).base());
   Command command{.time = &context_->board.transfers};
@@ -108,19 +115,20 @@ void Buffers::unmap(const Call& call) {
 void Buffers::check_output(const fb::Output& note) {
   const Handle live = context_->objects.resolve(HandleType::mem, note.mem());
   const Mem& mem = mems_[live];
-  Contents(context_->reader, note.contents()).for_each([&](Range run, std::span<std::byte> expected) {
-    if (run.end > mem.shape.bytes()) throw trace::Damaged("an output lies outside its buffer");
-    std::vector<std::byte> actual(run.size());
-    runtime::SideQueues& side = context_->side_queues;
-    context_->check(side.read(mem.place, live, mem.shape, run, actual.data()));
-    if (context_->comparison.check({commands_->name_of(CallId{note.call()}), true, mem.description(),
-                                    expected, actual.data(), run.begin})) {
-      return;
-    }
-    // So the next command is judged on the recorded inputs.
-    context_->addresses.relocate_memory(expected, run.begin);
-    context_->check(side.write(mem.place, live, mem.shape, run, expected.data()));
-  });
+  Contents(context_->reader, note.contents())
+      .for_each([&](Range run, std::span<std::byte> expected) {
+        if (run.end > mem.shape.bytes()) throw trace::Damaged("an output lies outside its buffer");
+        std::vector<std::byte> actual(run.size());
+        runtime::SideQueues& side = context_->side_queues;
+        context_->check(side.read(mem.place, live, mem.shape, run, actual.data()));
+        if (context_->comparison.check({commands_->name_of(CallId{note.call()}), true,
+                                        mem.description(), expected, actual.data(), run.begin})) {
+          return;
+        }
+        // So the next command is judged on the recorded inputs.
+        context_->addresses.relocate_memory(expected, run.begin);
+        context_->check(side.write(mem.place, live, mem.shape, run, expected.data()));
+      });
 }
 
 }  // namespace urr::replay

@@ -92,11 +92,13 @@ void Commands::wait(const Command& command) {
 
 bool Commands::wait_at_most(const Command& command, std::chrono::milliseconds limit) {
   Board& board = context_->board;
-  if (pending_.contains(stuck_) && !runtime::has_finished(context_->runtime, pending_[stuck_].event)) {
+  if (pending_.contains(stuck_) &&
+      !runtime::has_finished(context_->runtime, pending_[stuck_].event)) {
     limit = little_patience;
   }
   if (context_->options.timeout > 0) {
-    limit = std::min(limit, std::chrono::milliseconds(static_cast<int>(context_->options.timeout * 500)));
+    limit = std::min(limit,
+                     std::chrono::milliseconds(static_cast<int>(context_->options.timeout * 500)));
   }
   board.awaited = command.name;
   board.step();
@@ -124,12 +126,16 @@ void Commands::retire(Command& command) {
   const runtime::Runtime& runtime = context_->runtime;
   if (command.time != nullptr) {
     ++command.time->runs;
-    const auto last = context_->options.timing ? runtime::device_times(runtime, command.event) : std::nullopt;
-    const auto first = last && command.first_event != 0 ? runtime::device_times(runtime, command.first_event) : last;
+    const auto last =
+        context_->options.timing ? runtime::device_times(runtime, command.event) : std::nullopt;
+    const auto first = last && command.first_event != 0
+                           ? runtime::device_times(runtime, command.first_event)
+                           : last;
     if (first && first->start <= last->end) command.time->nanoseconds += last->end - first->start;
   }
   for (Handle* event : {&command.event, &command.first_event}) {
-    if (*event != 0) runtime.call(Function::urEventRelease, {{Field::hEvent, std::exchange(*event, 0)}});
+    if (*event != 0)
+      runtime.call(Function::urEventRelease, {{Field::hEvent, std::exchange(*event, 0)}});
   }
   may_wait_for_host_ -= command.may_wait_for_host ? 1 : 0;
   claims_.release(command.host.writes, command.name.call);

@@ -11,7 +11,8 @@ std::uint64_t Comparison::end_of_pointer(Bytes expected, const std::byte* actual
     const std::uint64_t back = (offset + attempt) % 8;
     if (back > offset || offset - back + 8 > expected.size()) continue;
     const std::uint64_t start = offset - back;
-    if (addresses_->is_same_pointer(load<Address>(&expected[start]), load<Address>(actual + start))) {
+    if (addresses_->is_same_pointer(load<Address>(&expected[start]),
+                                    load<Address>(actual + start))) {
       return start + 8;
     }
   }
@@ -42,7 +43,8 @@ Ranges Comparison::never_written(const Subject& subject, const Ranges& wrong) co
   for (const Range range : wrong) {
     for (std::uint64_t offset = range.begin; offset < range.end; ++offset) {
       if (std::to_integer<int>(subject.actual[offset]) == replay_fill_ &&
-          (recorded_fill_ < 0 || std::to_integer<int>(subject.expected[offset]) == recorded_fill_)) {
+          (recorded_fill_ < 0 ||
+           std::to_integer<int>(subject.expected[offset]) == recorded_fill_)) {
         unwritten.append({offset, offset + 1});
       }
     }
@@ -66,7 +68,8 @@ void Comparison::judge(const Subject& subject, std::uint64_t compared, const Ran
   const std::uint64_t first = differing.hull().begin;
   const std::uint64_t shown = first - std::min(first, (subject.origin + first) % 4);
   const std::uint64_t length = std::min<std::uint64_t>(8, subject.expected.size() - shown);
-  Board::Mismatch found{subject.command, subject.made_them, subject.origin + first, differing.bytes()};
+  Board::Mismatch found{subject.command, subject.made_them, subject.origin + first,
+                        differing.bytes()};
   found.memory.set(subject.memory);
   found.expected.set(hex(subject.expected.subspan(shown, length)));
   found.actual.set(hex({subject.actual + shown, length}));
@@ -74,7 +77,8 @@ void Comparison::judge(const Subject& subject, std::uint64_t compared, const Ran
 }
 
 bool Comparison::check(const Subject& subject) {
-  const Ranges wrong = mismatches(subject.expected, subject.actual, Range{0, subject.expected.size()});
+  const Ranges wrong =
+      mismatches(subject.expected, subject.actual, Range{0, subject.expected.size()});
   judge(subject, subject.expected.size(), wrong);
   return wrong.empty();
 }

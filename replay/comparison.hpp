@@ -21,7 +21,10 @@ class Comparison {
  public:
   /// The fills are the bytes in new device memory, or -1.
   Comparison(AddressMap& addresses, Board& board, int recorded_fill, int replay_fill)
-      : addresses_(&addresses), board_(&board), recorded_fill_(recorded_fill), replay_fill_(replay_fill) {}
+      : addresses_(&addresses),
+        board_(&board),
+        recorded_fill_(recorded_fill),
+        replay_fill_(replay_fill) {}
 
   /// The offsets that differ within the ranges. The bytes around them serve to recognise pointers.
   Ranges mismatches(Bytes expected, const std::byte* actual, const Ranges& within);

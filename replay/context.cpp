@@ -26,7 +26,8 @@ bool is_lack(Result result) {
     case error::error_misaligned_sub_buffer_offset:
     case error::error_invalid_binary:
     case error::error_compiler_not_available: return true;
-    default: return is_missing(result) || result_name(result).find("UNSUPPORTED") != std::string::npos;
+    default:
+      return is_missing(result) || result_name(result).find("UNSUPPORTED") != std::string::npos;
   }
 }
 
@@ -48,9 +49,9 @@ void Context::check(Result result, std::string_view detail) const {
   if (result == ur::result::success) return;
   std::string why(detail);
   if (why.empty()) why = last_adapter_error(runtime, choice.fallback.adapter);
-  const std::string message = format("it succeeded when recorded, but gives {} on {}{}{}",
-                                     result_name(result), choice.fallback.selector(),
-                                     why.empty() ? "" : ": ", why);
+  const std::string message =
+      format("it succeeded when recorded, but gives {} on {}{}{}", result_name(result),
+             choice.fallback.selector(), why.empty() ? "" : ": ", why);
   if (is_lack(result)) throw Unsupported("{}; see \"urr devices\" for others", message);
   throw BackendFailure("{}", message);
 }

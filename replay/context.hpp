@@ -56,7 +56,8 @@ struct Context {
 
 /// Whether a call failed because the adapter does not offer it.
 inline bool is_missing(Result result) {
-  return result == ur::result::error_unsupported_feature || result == ur::result::error_uninitialized;
+  return result == ur::result::error_unsupported_feature ||
+         result == ur::result::error_uninitialized;
 }
 
 }  // namespace urr::replay

@@ -13,7 +13,8 @@ using namespace schema;
 /// As SYCL splits a device, or else into its compute units.
 std::vector<Handle> sub_devices_of(const runtime::Runtime& runtime, Handle device) {
   for (const auto way : {ur::device_partition::by_affinity_domain, ur::device_partition::equally}) {
-    NativeStruct property(runtime.release(), Struct::device_partition_property, {{Field::type, way}});
+    NativeStruct property(runtime.release(), Struct::device_partition_property,
+                          {{Field::type, way}});
     property.set(way == ur::device_partition::equally
                      ? Argument(Field::equally, 1)
                      : Argument(Field::affinity_domain,
@@ -66,7 +67,8 @@ class Chooser {
   Unsupported absent(const std::string& what) const {
     std::string present;
     for (const Device& device : backend_->devices) {
-      present += format("{}{} ({})", present.empty() ? "" : ", ", device.selector(), device.about.name);
+      present +=
+          format("{}{} ({})", present.empty() ? "" : ", ", device.selector(), device.about.name);
     }
     return Unsupported("the {} adapter offers {}{}; see \"urr devices\"", backend_->adapter, what,
                        present.empty() ? "" : ", only " + present);
@@ -82,14 +84,16 @@ class Chooser {
 void check_selectors(const trace::Summary& summary, const Options& options) {
   const std::size_t recorded = summary.devices().size();
   if (options.devices.size() > 1 && options.devices.size() != recorded) {
-    throw Error("--device is given {} times, but the trace uses {}; give it once for all, or once "
-                "for each in the order of \"urr info\"",
-                options.devices.size(), counted(recorded, "device"));
+    throw Error(
+        "--device is given {} times, but the trace uses {}; give it once for all, or once "
+        "for each in the order of \"urr info\"",
+        options.devices.size(), counted(recorded, "device"));
   }
 }
 
 DeviceChoice choose_devices(const trace::Summary& summary, const Options& options) {
-  if (options.adapter == "builtin") throw Unsupported("this urr was built without its own adapters");
+  if (options.adapter == "builtin")
+    throw Unsupported("this urr was built without its own adapters");
   DeviceChoice choice{open_system(options.adapter == "system" ? "" : options.adapter)};
   Chooser chooser(choice.backend);
   const auto recorded = summary.devices();

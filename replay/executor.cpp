@@ -22,7 +22,8 @@ void stop_for_exception(Board& board, const trace::Summary& summary) {
   const bool was_waiting = board.awaited.call != CallId::none;
   const CommandName command = was_waiting ? board.awaited : board.issuing;
   std::string subject;
-  if (!was_waiting && board.function != Function::none) subject = format("{}: ", name_of(board.function));
+  if (!was_waiting && board.function != Function::none)
+    subject = format("{}: ", name_of(board.function));
   if (command.kernel != no_kernel) {
     subject += format("kernel \"{}\": ", demangle(summary.kernels[command.kernel].name));
   }
@@ -54,10 +55,12 @@ class Executor {
     board.driver.set(format("{} {}, UR of oneAPI {}", choice.fallback.about.platform,
                             choice.fallback.about.driver, context_.release.name));
     if (reader.summary().atomics) {
-      board.add_caveat(CallId::none, "kernels use atomics, so their results may vary from run to run");
+      board.add_caveat(CallId::none,
+                       "kernels use atomics, so their results may vary from run to run");
     }
     if (context_.fill < 0) {
-      board.add_caveat(CallId::none, "new memory is not filled, so bytes that nothing writes may differ");
+      board.add_caveat(CallId::none,
+                       "new memory is not filled, so bytes that nothing writes may differ");
     }
   }
 
@@ -143,7 +146,8 @@ class Executor {
       const bool compiles = about.role == Role::build || about.role == Role::create_program ||
                             call.function() == Function::urKernelCreate;
       board_->is_compiling.store(compiles, std::memory_order_relaxed);
-      board_->recorded_nanoseconds.store(call.stamp.exit - call.stamp.entry, std::memory_order_relaxed);
+      board_->recorded_nanoseconds.store(call.stamp.exit - call.stamp.entry,
+                                         std::memory_order_relaxed);
       dispatch(call, about);
       board_->is_compiling.store(false, std::memory_order_relaxed);
       ++board_->calls_replayed;
@@ -194,7 +198,8 @@ class Executor {
     const auto type = static_cast<HandleType>(about.table.find(field)->type.index);
     const Handle recorded = call.arguments.get(field);
     Objects& objects = context_.objects;
-    const int left = field == about.retains ? objects.retain(type, recorded) : objects.release(type, recorded);
+    const int left =
+        field == about.retains ? objects.retain(type, recorded) : objects.release(type, recorded);
     if (left < 0) return;
     const Handle live = objects.resolve(type, recorded);
     if (type == HandleType::exp_command_buffer) {

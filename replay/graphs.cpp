@@ -17,8 +17,10 @@ Function enqueue_twin(Function append) {
 }
 
 std::vector<Rename> renames_for(Function append, Function twin) {
-  std::vector<Rename> renames{{Field::hCommandBuffer},        {Field::numSyncPointsInWaitList},
-                              {Field::pSyncPointWaitList},    {Field::numKernelAlternatives},
+  std::vector<Rename> renames{{Field::hCommandBuffer},
+                              {Field::numSyncPointsInWaitList},
+                              {Field::pSyncPointWaitList},
+                              {Field::numKernelAlternatives},
                               {Field::phKernelAlternatives}};
   for (const auto side : {&FunctionInfo::source, &FunctionInfo::target}) {
     for (const auto role : {&Operand::pointer, &Operand::buffer, &Operand::origin}) {
@@ -32,13 +34,15 @@ std::vector<Rename> renames_for(Function append, Function twin) {
 
 Graphs::Graph& Graphs::graph_of(const Call& call) {
   const auto found = graphs_.find(call.arguments.get(Field::hCommandBuffer));
-  if (found == graphs_.end()) throw Unsupported("it uses a command buffer that no recorded call made");
+  if (found == graphs_.end())
+    throw Unsupported("it uses a command buffer that no recorded call made");
   return *found->second;
 }
 
 void Graphs::create(const Call& call) {
   const auto graph = std::make_shared<Graph>();
-  const Invocation invocation(context_->release, call.function(), call.arguments, context_->objects);
+  const Invocation invocation(context_->release, call.function(), call.arguments,
+                              context_->objects);
   if (context_->issue(invocation) == ur::result::success) {
     graph->live = invocation.pointee(Field::phCommandBuffer);
     graph->held.emplace_back(nullptr, [&runtime = context_->runtime, live = graph->live](void*) {
@@ -68,7 +72,8 @@ void Graphs::append(const Call& call) {
   Graph& graph = graph_of(call);
   const Record& arguments = call.arguments;
   const Function twin = enqueue_twin(call.function());
-  Node node{arguments.get(Field::phCommand), static_cast<std::uint32_t>(arguments.get(Field::pSyncPoint))};
+  Node node{arguments.get(Field::phCommand),
+            static_cast<std::uint32_t>(arguments.get(Field::pSyncPoint))};
   const auto rebuild = [&](Function function, Renames renames) {
     auto invocation = std::make_unique<Invocation>(context_->release, function, arguments,
                                                    context_->objects, renames);
@@ -78,14 +83,16 @@ void Graphs::append(const Call& call) {
   node.appending = rebuild(call.function(), {});
   if (twin == Function::none) {
     const Allocation* usm = context_->addresses.find(arguments.get(Field::pMemory));
-    if (usm != nullptr) node.appending->set({Field::pMemory, usm->translate(arguments.get(Field::pMemory))});
+    if (usm != nullptr)
+      node.appending->set({Field::pMemory, usm->translate(arguments.get(Field::pMemory))});
   } else {
     node.renames = renames_for(call.function(), twin);
     node.enqueuing = rebuild(twin, node.renames);
     node.operands = transfers_->operands_of(arguments);
   }
   for (const Operand* operand : {&info(call.function()).source, &info(call.function()).target}) {
-    if (const Handle mem = node.appending->get(operand->buffer)) graph.held.push_back(buffers_->hold(mem));
+    if (const Handle mem = node.appending->get(operand->buffer))
+      graph.held.push_back(buffers_->hold(mem));
   }
   if (arguments.has(Field::hKernel)) {
     node.kernel = kernels_->find(arguments.get(Field::hKernel));
@@ -99,7 +106,8 @@ Result Graphs::build_on_device(Graph& graph) {
   for (Node& node : graph.nodes) {
     const Invocation& call = *node.appending;
     auto* waits = pointer_to<std::uint32_t>(call.get(Field::pSyncPointWaitList));
-    for (auto& point : std::span(waits, waits != nullptr ? call.get(Field::numSyncPointsInWaitList) : 0)) {
+    for (auto& point :
+         std::span(waits, waits != nullptr ? call.get(Field::numSyncPointsInWaitList) : 0)) {
       point = sync_points[point];
     }
     node.operands.point(call, graph.host.staging.get());
@@ -111,7 +119,8 @@ Result Graphs::build_on_device(Graph& graph) {
     }
     node.live_command = call.pointee(Field::phCommand);
   }
-  return context_->runtime.call(Function::urCommandBufferFinalizeExp, {{Field::hCommandBuffer, graph.live}});
+  return context_->runtime.call(Function::urCommandBufferFinalizeExp,
+                                {{Field::hCommandBuffer, graph.live}});
 }
 
 void Graphs::finalize(const Call& call) {
@@ -134,19 +143,22 @@ void Graphs::finalize(const Call& call) {
 }
 
 void Graphs::note_fallback(const Call& call) {
-  context_->board.add_caveat(call.id, "the device cannot hold or update a command buffer as it was "
-                                      "recorded, so its commands ran one by one");
+  context_->board.add_caveat(call.id,
+                             "the device cannot hold or update a command buffer as it was "
+                             "recorded, so its commands ran one by one");
 }
 
 void Graphs::update_node(Graph& graph, Node& node, const Record& change) {
   Kernel& kernel = *node.kernel;
-  if (const Handle other = change.get(Field::hNewKernel); other != 0 && kernels_->find(other).live != kernel.live) {
+  if (const Handle other = change.get(Field::hNewKernel);
+      other != 0 && kernels_->find(other).live != kernel.live) {
     kernel = kernels_->find(other);
     node.enqueuing->set({Field::hKernel, kernel.live});
   }
-  for (const auto& [list, setter] : {std::pair(Field::pNewMemObjArgList, Function::urKernelSetArgMemObj),
-                                     std::pair(Field::pNewPointerArgList, Function::urKernelSetArgPointer),
-                                     std::pair(Field::pNewValueArgList, Function::urKernelSetArgValue)}) {
+  for (const auto& [list, setter] :
+       {std::pair(Field::pNewMemObjArgList, Function::urKernelSetArgMemObj),
+        std::pair(Field::pNewPointerArgList, Function::urKernelSetArgPointer),
+        std::pair(Field::pNewValueArgList, Function::urKernelSetArgValue)}) {
     for (const Record& item : change.children(list)) {
       const bool is_local = list == Field::pNewValueArgList && !item.has(Field::pNewValueArg);
       kernels_->read_argument(kernel, is_local ? Function::urKernelSetArgLocal : setter, item);
@@ -161,31 +173,38 @@ void Graphs::update_node(Graph& graph, Node& node, const Record& change) {
   if (change.has(Field::pNewGlobalWorkSize)) {
     launch.set({{Field::workDim, change.get(Field::newWorkDim)}, {Field::pLocalWorkSize, 0}});
   }
-  for (const auto& [given, field] : {std::pair(Field::pNewGlobalWorkOffset, Field::pGlobalWorkOffset),
-                                     std::pair(Field::pNewGlobalWorkSize, Field::pGlobalWorkSize),
-                                     std::pair(Field::pNewLocalWorkSize, Field::pLocalWorkSize)}) {
+  for (const auto& [given, field] :
+       {std::pair(Field::pNewGlobalWorkOffset, Field::pGlobalWorkOffset),
+        std::pair(Field::pNewGlobalWorkSize, Field::pGlobalWorkSize),
+        std::pair(Field::pNewLocalWorkSize, Field::pLocalWorkSize)}) {
     const Bytes sizes = std::as_bytes(change.array(given));
     if (sizes.empty()) continue;
-    launch.set({field, std::memcpy(launch.allocate(std::max<std::size_t>(sizes.size(), 24)), sizes.data(), sizes.size())});
+    launch.set({field, std::memcpy(launch.allocate(std::max<std::size_t>(sizes.size(), 24)),
+                                   sizes.data(), sizes.size())});
   }
 }
 
 Result Graphs::update_on_device(const Call& call, const std::vector<Node*>& nodes) {
   for (const Node* node : nodes) {
-    context_->objects.bind(HandleType::exp_command_buffer_command, node->recorded_command, node->live_command);
+    context_->objects.bind(HandleType::exp_command_buffer_command, node->recorded_command,
+                           node->live_command);
   }
-  const Invocation invocation(context_->release, call.function(), call.arguments, context_->objects);
-  for (std::size_t index = 0; index < std::min(nodes.size(), invocation.get(Field::numKernelUpdates)); ++index) {
+  const Invocation invocation(context_->release, call.function(), call.arguments,
+                              context_->objects);
+  for (std::size_t index = 0;
+       index < std::min(nodes.size(), invocation.get(Field::numKernelUpdates)); ++index) {
     const Native change = invocation.child(Field::pUpdateKernelLaunch, index);
     auto& arguments = nodes[index]->kernel->arguments;
-    for (const auto& [count, list] : {std::pair(Field::numNewPointerArgs, Field::pNewPointerArgList),
-                                      std::pair(Field::numNewValueArgs, Field::pNewValueArgList)}) {
+    for (const auto& [count, list] :
+         {std::pair(Field::numNewPointerArgs, Field::pNewPointerArgList),
+          std::pair(Field::numNewValueArgs, Field::pNewValueArgList)}) {
       for (std::size_t item = 0; change.get(list) != 0 && item < change.get(count); ++item) {
         const Native entry = change.child(list, item);
         const KernelArgument& argument = arguments[entry.get(Field::argIndex)];
         entry.set({Field::pNewPointerArg, &argument.word});
         if (entry.get(Field::pNewValueArg) == 0) continue;
-        entry.set({{Field::pNewValueArg, argument.value.data()}, {Field::argSize, argument.value.size()}});
+        entry.set({{Field::pNewValueArg, argument.value.data()},
+                   {Field::argSize, argument.value.size()}});
       }
     }
   }
@@ -196,7 +215,8 @@ void Graphs::update(const Call& call) {
   Graph& graph = graph_of(call);
   std::vector<Node*> nodes;
   for (const Record& change : call.arguments.children(Field::pUpdateKernelLaunch)) {
-    const auto node = std::ranges::find(graph.nodes, change.get(Field::hCommand), &Node::recorded_command);
+    const auto node =
+        std::ranges::find(graph.nodes, change.get(Field::hCommand), &Node::recorded_command);
     if (node == graph.nodes.end() || !node->kernel) {
       throw Unsupported("it updates a launch that no recorded call appended");
     }
@@ -232,10 +252,12 @@ void Graphs::run(const Call& call) {
   Command command{.time = &context_->board.graphs, .host = graph.host};
   for (const Node& node : graph.nodes) {
     command.runs_kernels = command.runs_kernels || node.kernel;
-    command.may_wait_for_host = command.may_wait_for_host || (node.kernel && node.kernel->may_wait_for_host);
+    command.may_wait_for_host =
+        command.may_wait_for_host || (node.kernel && node.kernel->may_wait_for_host);
   }
   if (graph.live != 0) {
-    const Invocation invocation(context_->release, call.function(), call.arguments, context_->objects);
+    const Invocation invocation(context_->release, call.function(), call.arguments,
+                                context_->objects);
     context_->check(commands_->enqueue(invocation, command));
   } else {
     run_one_by_one(graph, call, command);

@@ -16,7 +16,8 @@ Range widened(Range range, std::uint64_t margin, Range limits) {
 /// A kernel that changes one byte of a number has written all of it.
 Ranges whole_words(const Ranges& ranges) {
   Ranges words;
-  for (const Range range : ranges) words.append({round_down(range.begin, 4), round_up(range.end, 4)});
+  for (const Range range : ranges)
+    words.append({round_down(range.begin, 4), round_up(range.end, 4)});
   return words;
 }
 
@@ -34,7 +35,8 @@ void HostUsm::apply(const fb::Change& note) {
   switch (note.writer()) {
     case fb::Writer::host: return write_host_changes(allocation, contents);
     case fb::Writer::device:
-    case fb::Writer::device_or_thread: return check_device_changes(allocation, note, contents, offsets);
+    case fb::Writer::device_or_thread:
+      return check_device_changes(allocation, note, contents, offsets);
     default: return follow_overlap(allocation, note, contents, offsets);
   }
 }
@@ -44,12 +46,12 @@ Range HostUsm::with_whole_pointers(Allocation& allocation, Range range) {
   Range whole = range;
   for (const std::uint64_t edge : {range.begin, range.end}) {
     const Range around = widened({edge, edge}, 7, allocation.shadow->whole());
-    context_->addresses.for_each_pointer(
-        expected_in(allocation, around), allocation.recorded.begin + around.begin,
-        [&](std::size_t offset, Address, const Allocation&) {
-          whole = {std::min(whole.begin, around.begin + offset),
-                   std::max(whole.end, around.begin + offset + 8)};
-        });
+    context_->addresses.for_each_pointer(expected_in(allocation, around),
+                                         allocation.recorded.begin + around.begin,
+                                         [&](std::size_t offset, Address, const Allocation&) {
+                                           whole = {std::min(whole.begin, around.begin + offset),
+                                                    std::max(whole.end, around.begin + offset + 8)};
+                                         });
   }
   return whole;
 }
@@ -68,7 +70,8 @@ void HostUsm::expect(const AllocationPointer& allocation, Contents& contents) {
         expected_in(*allocation, around), base + around.begin,
         [&](std::size_t offset, Address, Allocation& target) {
           const Range slot{around.begin + offset, around.begin + offset + 8};
-          Range& hull = target.holders.try_emplace(allocation->made_by, allocation, slot).first->second.second;
+          Range& hull = target.holders.try_emplace(allocation->made_by, allocation, slot)
+                            .first->second.second;
           hull = {std::min(hull.begin, slot.begin), std::max(hull.end, slot.end)};
         });
   }
@@ -116,9 +119,9 @@ Ranges HostUsm::deviations(Allocation& allocation, const Ranges& within) {
 
 Subject HostUsm::subject(Allocation& allocation, CallId call) {
   const Command* command = commands_->find(call);
-  return {commands_->name_of(call),
-          command != nullptr && command->runs_kernels, allocation.description(),
-          expected_in(allocation, allocation.shadow->whole()), allocation.shadow->memory()};
+  return {commands_->name_of(call), command != nullptr && command->runs_kernels,
+          allocation.description(), expected_in(allocation, allocation.shadow->whole()),
+          allocation.shadow->memory()};
 }
 
 void HostUsm::write_host_changes(const AllocationPointer& allocation, Contents& contents) {
@@ -149,10 +152,12 @@ void HostUsm::check_device_changes(const AllocationPointer& allocation, const fb
                byte_count(doubtful.bytes()), about.memory));
   }
   if (!is_certain && wrong != doubtful) {
-    context_->board.add_caveat(about.command.call, "another thread of the program ran beside this "
-                                                   "kernel, and may have raced with it");
+    context_->board.add_caveat(about.command.call,
+                               "another thread of the program ran beside this "
+                               "kernel, and may have raced with it");
   }
-  context_->comparison.judge(about, (doubtful.empty() ? examined : touched).bytes(), wrong & touched);
+  context_->comparison.judge(about, (doubtful.empty() ? examined : touched).bytes(),
+                             wrong & touched);
   // So later commands are judged on the recorded inputs.
   upload(*allocation, wrong);
 }
@@ -162,7 +167,8 @@ void HostUsm::follow_overlap(const AllocationPointer& allocation, const fb::Chan
   const CallId call{note.call()};
   const bool has_finished = note.writer() == fb::Writer::finished_kernel_or_host;
   Allocation::Overlap& overlap = allocation->overlap;
-  if (overlap.closed_by != CallId::none && (!has_finished || overlap.closed_by != call)) overlap = {};
+  if (overlap.closed_by != CallId::none && (!has_finished || overlap.closed_by != call))
+    overlap = {};
   if (!has_finished && !commands_->let_kernels_finish(call)) {
     overlap.was_uploaded_to = true;
     context_->board.add_caveat(call, "memory was written here beside a kernel that waits for it");
@@ -187,7 +193,8 @@ void HostUsm::follow_overlap(const AllocationPointer& allocation, const fb::Chan
   } else {
     context_->board.add_unchecked(
         call, examined.bytes(),
-        format("the program ran on beside this kernel, so either may have written {}{}", about.memory,
+        format("the program ran on beside this kernel, so either may have written {}{}",
+               about.memory,
                wrong.empty() ? "" : format(", where {} differ", byte_count(wrong.bytes()))));
   }
   upload(*allocation, wrong);

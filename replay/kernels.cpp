@@ -53,7 +53,8 @@ void Kernels::read_argument(Kernel& kernel, Function setter, const Record& sourc
   } else if (setter == Function::urKernelSetArgValue) {
     const auto value = source.array<std::byte>(either(Field::pArgValue, Field::pNewValueArg));
     argument.value.assign(value.begin(), value.end());
-    if (context_->addresses.relocates_memory() || std::ranges::count(kernel.plain_parameters, index) == 0) {
+    if (context_->addresses.relocates_memory() ||
+        std::ranges::count(kernel.plain_parameters, index) == 0) {
       context_->addresses.relocate_value(argument.value);
     }
   }
@@ -72,7 +73,9 @@ void Kernels::pass(Handle kernel, std::uint32_t index, const KernelArgument& arg
   if (argument.setter == Function::urKernelSetArgValue) {
     call.set({{Field::argSize, argument.value.size()}, {Field::pArgValue, argument.value.data()}});
   } else {
-    call.set({{Field::argSize, argument.word}, {Field::pArgValue, argument.word}, {Field::hArgValue, argument.word}});
+    call.set({{Field::argSize, argument.word},
+              {Field::pArgValue, argument.word},
+              {Field::hArgValue, argument.word}});
   }
   context_->check(context_->runtime.call(argument.setter, frame));
 }
@@ -86,13 +89,15 @@ void Kernels::set_argument(const Call& call) {
   Kernel& kernel = find(call.arguments.get(Field::hKernel));
   const auto index = static_cast<std::uint32_t>(call.arguments.get(Field::argIndex));
   // Some adapters take a value without bytes for local memory of that size.
-  const bool is_local = call.function() == Function::urKernelSetArgValue && !call.arguments.has(Field::pArgValue);
+  const bool is_local =
+      call.function() == Function::urKernelSetArgValue && !call.arguments.has(Field::pArgValue);
   read_argument(kernel, is_local ? Function::urKernelSetArgLocal : call.function(), call.arguments);
   pass(kernel.live, index, kernel.arguments[index]);
 }
 
 void Kernels::set_execution_info(const Call& call) {
-  const Invocation invocation(context_->release, call.function(), call.arguments, context_->objects);
+  const Invocation invocation(context_->release, call.function(), call.arguments,
+                              context_->objects);
   const std::uint64_t property = call.arguments.get(Field::propName);
   std::byte* value = pointer_to(invocation.get(Field::pPropValue));
   if (property == ur::kernel_exec_info::usm_ptrs && value != nullptr) {
@@ -112,7 +117,8 @@ void Kernels::launch(const Call& call) {
                   .time = kernel.name != no_kernel ? &board.kernel_times()[kernel.name] : nullptr,
                   .runs_kernels = true,
                   .may_wait_for_host = kernel.may_wait_for_host};
-  const Invocation invocation(context_->release, call.function(), call.arguments, context_->objects);
+  const Invocation invocation(context_->release, call.function(), call.arguments,
+                              context_->objects);
   context_->check(commands_->enqueue(invocation, command));
   commands_->add(call, std::move(command));
 }

@@ -33,7 +33,9 @@ class Kernels {
   void set_execution_info(const Call& call);
   void launch(const Call& call);
 
-  Kernel& find(Handle recorded) { return kernels_[context_->objects.resolve(HandleType::kernel, recorded)]; }
+  Kernel& find(Handle recorded) {
+    return kernels_[context_->objects.resolve(HandleType::kernel, recorded)];
+  }
   /// Notes an argument without passing it. `source` is a call that sets it, or an update's entry.
   void read_argument(Kernel& kernel, Function setter, const Record& source);
   /// Passes the arguments of an earlier copy of a kernel. Its next launch restores its own.

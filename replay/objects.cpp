@@ -11,7 +11,8 @@ void Objects::bind(HandleType type, Handle recorded, Handle live) {
 void Objects::bind_outputs(const Record& call, const Native& issued) {
   for (const FieldInfo& field : call.table().fields) {
     if (!field.is_output || field.type.kind != Kind::handle) continue;
-    bind(static_cast<HandleType>(field.type.index), call.get(field.name), issued.pointee(field.name));
+    bind(static_cast<HandleType>(field.type.index), call.get(field.name),
+         issued.pointee(field.name));
   }
 }
 

@@ -17,20 +17,23 @@ void Queues::add_device(const fb::Device& note) {
 void Queues::partition_device(const Call& call) {
   const auto recorded = call.arguments.array(Field::phSubDevices);
   if (recorded.empty() || !context_->choice.repeats_partitions) return;
-  const Invocation invocation(context_->release, call.function(), call.arguments, context_->objects);
+  const Invocation invocation(context_->release, call.function(), call.arguments,
+                              context_->objects);
   if (invocation.get(Field::NumDevices) < recorded.size()) return;
   const bool has_split = context_->issue(invocation) == ur::result::success;
   const auto* parts = pointer_to<Handle>(invocation.get(Field::phSubDevices));
   for (std::size_t index = 0; index < recorded.size(); ++index) {
-    context_->objects.bind(HandleType::device, recorded[index],
-                           has_split && parts[index] != 0 ? parts[index] : invocation.get(Field::hDevice));
+    context_->objects.bind(
+        HandleType::device, recorded[index],
+        has_split && parts[index] != 0 ? parts[index] : invocation.get(Field::hDevice));
     partitioned_.insert(recorded[index]);
   }
 }
 
 void Queues::create_context(const Call& call) {
   context_->repeat(call);
-  auto& devices = context_->context_devices[context_->live(HandleType::context, call, Field::phContext)];
+  auto& devices =
+      context_->context_devices[context_->live(HandleType::context, call, Field::phContext)];
   devices.clear();
   for (const Handle device : call.arguments.array(Field::phDevices)) {
     devices.push_back(context_->objects.resolve(HandleType::device, device));
@@ -38,11 +41,13 @@ void Queues::create_context(const Call& call) {
 }
 
 void Queues::create_queue(const Call& call) {
-  const Invocation invocation(context_->release, call.function(), call.arguments, context_->objects);
+  const Invocation invocation(context_->release, call.function(), call.arguments,
+                              context_->objects);
   std::uint64_t flags = call.arguments.child(Field::pProperties).get(Field::flags);
   flags &= ~std::uint64_t{ur::queue_flag::discard_events};
   if (context_->options.timing) flags |= ur::queue_flag::profiling_enable;
-  const NativeStruct properties(context_->release, Struct::queue_properties, {{Field::flags, flags}},
+  const NativeStruct properties(context_->release, Struct::queue_properties,
+                                {{Field::flags, flags}},
                                 pointer_to(invocation.get(Field::pProperties)));
   invocation.set({Field::pProperties, properties.data()});
   context_->check(context_->issue(invocation));
@@ -59,7 +64,8 @@ void Queues::finish(const Call& call) {
 
 void Queues::order(const Call& call) {
   Command command;
-  const Invocation invocation(context_->release, call.function(), call.arguments, context_->objects);
+  const Invocation invocation(context_->release, call.function(), call.arguments,
+                              context_->objects);
   Result result = commands_->enqueue(invocation, command);
   // The extended forms add only a timestamp or a hint to the plain ones.
   if (is_missing(result)) {

@@ -36,10 +36,11 @@ constexpr double compiling_timeout = 600;
 }
 
 double allowed_seconds(const Board& board, const Options& options) {
-  const double usual =
-      options.timeout > 0
-          ? options.timeout
-          : default_timeout + slowdown_allowed * static_cast<double>(board.recorded_nanoseconds) / 1e9;
+  const double usual = options.timeout > 0
+                           ? options.timeout
+                           : default_timeout + slowdown_allowed *
+                                                   static_cast<double>(board.recorded_nanoseconds) /
+                                                   1e9;
   return board.is_compiling ? std::max(usual, compiling_timeout) : usual;
 }
 
@@ -88,7 +89,8 @@ Suspect last_activity(const SharedBoard& board) {
 }
 
 /// With several commands in flight a crash could be any one's, so they are run one at a time.
-std::optional<Suspect> find_crash(trace::Reader& reader, Options options, const SharedBoard& first) {
+std::optional<Suspect> find_crash(trace::Reader& reader, Options options,
+                                  const SharedBoard& first) {
   if (options.serial) return last_activity(first);
   options.serial = true;
   options.list_relocations = false;

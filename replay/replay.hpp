@@ -25,7 +25,15 @@ struct Options {
   bool list_relocations = false;
 };
 
-enum class Verdict : std::uint8_t { match, diverged, unsupported, unchecked, partial, crashed, hung };
+enum class Verdict : std::uint8_t {
+  match,
+  diverged,
+  unsupported,
+  unchecked,
+  partial,
+  crashed,
+  hung
+};
 
 std::string_view name_of(Verdict verdict);
 int exit_status(Verdict verdict);

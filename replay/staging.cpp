@@ -17,8 +17,8 @@ Staging::Staging(const Ranges& spans) {
 }
 
 std::byte* Staging::at(Range range) const {
-  const auto after =
-      std::ranges::upper_bound(parts_, range.begin, {}, [](const Part& part) { return part.recorded.begin; });
+  const auto after = std::ranges::upper_bound(parts_, range.begin, {},
+                                              [](const Part& part) { return part.recorded.begin; });
   if (after == parts_.begin() || !std::prev(after)->recorded.contains(range)) {
     throw trace::Damaged("a note names host memory that its command does not use");
   }
@@ -32,7 +32,8 @@ void Staging::mark_unwritten(const Ranges& ranges) const {
 Address Staging::first_written(const Ranges& ranges) const {
   for (const Range range : ranges) {
     const std::span bytes(at(range), range.size());
-    const auto found = std::ranges::find_if(bytes, [](std::byte byte) { return byte != unwritten; });
+    const auto found =
+        std::ranges::find_if(bytes, [](std::byte byte) { return byte != unwritten; });
     if (found != bytes.end()) return range.begin + (found - bytes.begin());
   }
   return 0;

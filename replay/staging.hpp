@@ -16,7 +16,9 @@ class Staging {
   /// Room for the spans of recorded addresses, each as aligned as it was.
   explicit Staging(const Ranges& spans);
   /// Memory that a map gave.
-  Staging(Range recorded, Address live) { parts_.push_back({recorded, pointer_to(live), SparseBytes(0)}); }
+  Staging(Range recorded, Address live) {
+    parts_.push_back({recorded, pointer_to(live), SparseBytes(0)});
+  }
 
   /// Where a recorded range lies now. Throws Damaged if it is not inside one span.
   std::byte* at(Range range) const;

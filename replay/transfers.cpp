@@ -27,13 +27,15 @@ void Transfers::add_operand(Operands& operands, const Record& call, const Operan
   HostMemory& host = operands.host;
   if (operand.buffer != Field::none && !is_written) {
     host.source = buffers_->find(call.get(operand.buffer)).description();
-    operands.source_offset = operand.offset != Field::none ? std::optional(box.start) : std::nullopt;
+    operands.source_offset =
+        operand.offset != Field::none ? std::optional(box.start) : std::nullopt;
   }
   const Address pointer = call.get(operand.pointer);
   if (pointer == 0) return;
 
   const Ranges ranges = box.ranges();
-  if (const Allocation* usm = context_->addresses.find_operand(ranges.empty() ? Range{pointer, pointer} : ranges)) {
+  if (const Allocation* usm =
+          context_->addresses.find_operand(ranges.empty() ? Range{pointer, pointer} : ranges)) {
     operands.pointers.push_back({operand.pointer, pointer, usm->translate(pointer)});
     if (is_written) return;
     host.source = usm->description();
@@ -55,7 +57,8 @@ Operands Transfers::operands_of(const Record& call) {
   if (host.writes.empty()) return operands;
   const Range hull = host.writes.hull();
   host.start = hull.begin - operands.source_offset.value_or(0);
-  if (call.has(Field::name)) host.source = format("the device global \"{}\"", call.text(Field::name));
+  if (call.has(Field::name))
+    host.source = format("the device global \"{}\"", call.text(Field::name));
   if (!operands.source_offset) {
     host.source = host.source.empty() ? "host memory" : "the part copied from " + host.source;
   }
@@ -72,7 +75,8 @@ void Transfers::relocate_pattern(const Native& call) {
 }
 
 void Transfers::transfer(const Call& call) {
-  const Invocation invocation(context_->release, call.function(), call.arguments, context_->objects);
+  const Invocation invocation(context_->release, call.function(), call.arguments,
+                              context_->objects);
   const Operands operands = operands_of(call.arguments);
   Command command{.time = &context_->board.transfers, .host = operands.host};
   HostMemory& host = command.host;
@@ -126,8 +130,10 @@ void Transfers::hint(const Call& call) {
   const Allocation* usm = context_->addresses.find(pointer);
   Command command;
   Result result = ur::result::error_invalid_value;
-  if (usm != nullptr && usm->is_live && call.arguments.get(Field::size) <= usm->recorded.end - pointer) {
-    const Invocation invocation(context_->release, call.function(), call.arguments, context_->objects);
+  if (usm != nullptr && usm->is_live &&
+      call.arguments.get(Field::size) <= usm->recorded.end - pointer) {
+    const Invocation invocation(context_->release, call.function(), call.arguments,
+                                context_->objects);
     invocation.set({Field::pMem, usm->translate(pointer)});
     result = commands_->enqueue(invocation, command);
   }

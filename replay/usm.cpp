@@ -55,10 +55,10 @@ void Usm::fill(Allocation& allocation) {
   const std::span memory(pointer_to(allocation.live), size);
   fill_lazily(memory, value);
   const Handle context = allocation.place.context;
-  PageTracker* tracker =
-      size < Shadow::smallest_tracked
-          ? nullptr
-          : context_->tracking.tracker_for(context, context_->context_devices[context], allocation.kind);
+  PageTracker* tracker = size < Shadow::smallest_tracked
+                             ? nullptr
+                             : context_->tracking.tracker_for(
+                                   context, context_->context_devices[context], allocation.kind);
   allocation.shadow = std::make_unique<Shadow>(memory, value, tracker);
 }
 
@@ -73,7 +73,8 @@ void Usm::allocate(const Call& call) {
   const Address address = arguments.get(Field::ppMem);
   const std::uint64_t size = allocation_size(arguments);
   if (address + size > address && address != 0) {
-    const auto allocation = std::make_shared<Allocation>(call.id, runtime::usm_kind(call.function()));
+    const auto allocation =
+        std::make_shared<Allocation>(call.id, runtime::usm_kind(call.function()));
     allocation->recorded = {address, address + size};
     allocation->place =
         arguments.has(Field::hQueue)
@@ -92,7 +93,8 @@ void Usm::free(const Call& call) {
   const Address address = call.arguments.get(Field::pMem);
   Allocation* allocation = context_->addresses.find(address);
   // A free counts from its entry, so this may be one that went on to fail.
-  if (allocation == nullptr || !allocation->is_live || allocation->recorded.begin != address) return;
+  if (allocation == nullptr || !allocation->is_live || allocation->recorded.begin != address)
+    return;
   const Handle context = allocation->place.context;
   const auto free_block = [&runtime = context_->runtime, context, block = allocation->block] {
     return runtime.call(Function::urUSMFree, {{Field::hContext, context}, {Field::pMem, block}});
@@ -106,7 +108,8 @@ void Usm::free(const Call& call) {
 
 void Usm::manage_pool(const Call& call) {
   const Record& arguments = call.arguments;
-  const bool lacks_pool = arguments.has(Field::hPool) && context_->live(HandleType::usm_pool, call, Field::hPool) == 0;
+  const bool lacks_pool =
+      arguments.has(Field::hPool) && context_->live(HandleType::usm_pool, call, Field::hPool) == 0;
   Handle made = 0;
   if (!lacks_pool && context_->runtime.has(call.function())) {
     const Invocation invocation(context_->release, call.function(), arguments, context_->objects);
@@ -119,7 +122,8 @@ void Usm::manage_pool(const Call& call) {
 }
 
 void Usm::find_device_global(const Call& call) {
-  const Invocation invocation(context_->release, call.function(), call.arguments, context_->objects);
+  const Invocation invocation(context_->release, call.function(), call.arguments,
+                              context_->objects);
   std::size_t size = 0;
   invocation.set({Field::pGlobalVariableSizeRet, &size});
   context_->check(context_->issue(invocation));
@@ -134,22 +138,24 @@ void Usm::find_device_global(const Call& call) {
 }
 
 void Usm::check_output(const fb::Output& note) {
-  Contents(context_->reader, note.contents()).for_each([&](Range run, std::span<std::byte> expected) {
-    const Allocation* allocation = context_->addresses.find_operand(run);
-    if (allocation == nullptr) throw trace::Damaged("an output lies in no allocation");
-    const Address live = allocation->translate(run.begin);
-    std::vector<std::byte> actual(run.size());
-    runtime::SideQueues& side = context_->side_queues;
-    context_->check(side.copy(allocation->place, address_of(actual.data()), live, run.size()));
-    if (context_->comparison.check({commands_->name_of(CallId{note.call()}),
-                                    true, allocation->description(), expected, actual.data(),
-                                    run.begin - allocation->recorded.begin})) {
-      return;
-    }
-    // So the next command is judged on the recorded inputs.
-    context_->addresses.relocate_memory(expected, run.begin);
-    context_->check(side.copy(allocation->place, live, address_of(expected.data()), run.size()));
-  });
+  Contents(context_->reader, note.contents())
+      .for_each([&](Range run, std::span<std::byte> expected) {
+        const Allocation* allocation = context_->addresses.find_operand(run);
+        if (allocation == nullptr) throw trace::Damaged("an output lies in no allocation");
+        const Address live = allocation->translate(run.begin);
+        std::vector<std::byte> actual(run.size());
+        runtime::SideQueues& side = context_->side_queues;
+        context_->check(side.copy(allocation->place, address_of(actual.data()), live, run.size()));
+        if (context_->comparison.check({commands_->name_of(CallId{note.call()}), true,
+                                        allocation->description(), expected, actual.data(),
+                                        run.begin - allocation->recorded.begin})) {
+          return;
+        }
+        // So the next command is judged on the recorded inputs.
+        context_->addresses.relocate_memory(expected, run.begin);
+        context_->check(
+            side.copy(allocation->place, live, address_of(expected.data()), run.size()));
+      });
 }
 
 }  // namespace urr::replay

@@ -38,7 +38,8 @@ bool WriteTracking::sees_writes(Place place, UsmKind kind) {
   bool seen = tracker_->watch(pages);
   // Twice, since a driver may pin the pages when it first writes them.
   for (const auto value : {std::byte{1}, std::byte{2}}) {
-    seen = seen && side_->fill(place, written.begin, written.size(), value) == ur::result::success &&
+    seen = seen &&
+           side_->fill(place, written.begin, written.size(), value) == ur::result::success &&
            tracker_->take_written(pages) == Ranges(written);
   }
   tracker_->forget(pages);

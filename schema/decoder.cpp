@@ -33,8 +33,7 @@ std::byte* Invocation::allocate(std::size_t size) {
   return static_cast<std::byte*>(std::memset(arena_.allocate(size, 16), 0, size));
 }
 
-void Invocation::fill(const Native& target, const Record& source,
-                      Renames renames) {
+void Invocation::fill(const Native& target, const Record& source, Renames renames) {
   for (const FieldInfo& field : source.table().fields) {
     const auto rename = std::ranges::find(renames, field.name, &Rename::recorded);
     const Field name = rename != renames.end() ? rename->target : field.name;
@@ -56,8 +55,8 @@ void Invocation::fill_field(std::byte* place, const FieldInfo& field, const Reco
   } else if (type.kind == Kind::string && !field.is_output) {
     const std::string_view text = source.text(field.name);
     store(place, std::memcpy(allocate(text.size() + 1), text.data(), text.size()));
-  } else if (type.kind == Kind::chain || (field.shape == Shape::pointer &&
-                                          type.kind == Kind::structure && !field.is_vector)) {
+  } else if (type.kind == Kind::chain ||
+             (field.shape == Shape::pointer && type.kind == Kind::structure && !field.is_vector)) {
     store(place, structure(source.child(field.name)));
   } else if (field.shape != Shape::pointer) {
     fill_elements(place, field, source, field.fixed_count);

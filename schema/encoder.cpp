@@ -123,7 +123,8 @@ std::size_t Encoder::object(const Native& owner, const FieldInfo& field, int dep
       field.shape == Shape::array ? address_of(owner.locate(field)) : owner.get(field);
   if (type.kind == Kind::payload) return payload(owner, field, data);
   if (type.kind == Kind::string) {
-    return string(pointer_to<char>(field.shape == Shape::pointer ? owner.pointee(field.name) : data));
+    return string(
+        pointer_to<char>(field.shape == Shape::pointer ? owner.pointee(field.name) : data));
   }
 
   const std::size_t size =

@@ -89,7 +89,8 @@ MemoryShape shape_of(const Record& creation) {
     const Record region = creation.child(Field::pRegion);
     return {.pixels = {(region ? region : creation).get(Field::size), 1, 1}};
   }
-  MemoryShape shape{.is_image = true, .pixel_size = pixel_size(creation.child(Field::pImageFormat))};
+  MemoryShape shape{.is_image = true,
+                    .pixel_size = pixel_size(creation.child(Field::pImageFormat))};
   const std::uint64_t width = image.get(Field::width);
   const std::uint64_t height = image.get(Field::height);
   const std::uint64_t layers = image.get(Field::arraySize);
@@ -107,7 +108,8 @@ MemoryShape shape_of(const Record& creation) {
 }
 
 Box initial_contents(const Record& creation) {
-  constexpr auto from_host = ur::mem_flag::use_host_pointer | ur::mem_flag::alloc_copy_host_pointer |
+  constexpr auto from_host = ur::mem_flag::use_host_pointer |
+                             ur::mem_flag::alloc_copy_host_pointer |
                              ur::mem_flag::alloc_host_pointer;
   if ((creation.get(Field::flags) & from_host) == 0) return {};
   const MemoryShape shape = shape_of(creation);

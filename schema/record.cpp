@@ -122,12 +122,14 @@ Record Record::child(Field name, std::size_t index) const {
   if (field.type.kind == Kind::chain) {
     return {&api.structs[load<std::uint8_t>(slot(field.slot - 1)) - 1], object};
   }
-  return {&api.structs[field.type.index], field.is_vector ? follow(object + 4 + 4 * index) : object};
+  return {&api.structs[field.type.index],
+          field.is_vector ? follow(object + 4 + 4 * index) : object};
 }
 
 std::vector<Record> Record::children(Field name) const {
   std::vector<Record> elements(count(name));
-  for (std::size_t index = 0; index < elements.size(); ++index) elements[index] = child(name, index);
+  for (std::size_t index = 0; index < elements.size(); ++index)
+    elements[index] = child(name, index);
   return elements;
 }
 

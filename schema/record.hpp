@@ -64,7 +64,9 @@ class Record {
     const auto offset = load<std::uint16_t>(vtable + entry);
     return offset != 0 ? table_ + offset : nullptr;
   }
-  const FieldInfo* find(Field name) const { return table_ != nullptr ? info_->find(name) : nullptr; }
+  const FieldInfo* find(Field name) const {
+    return table_ != nullptr ? info_->find(name) : nullptr;
+  }
   const std::byte* locate(Field name) const {
     const FieldInfo* field = find(name);
     return field != nullptr ? slot(field->slot) : nullptr;

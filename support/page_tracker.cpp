@@ -37,7 +37,8 @@ std::unique_ptr<PageTracker> PageTracker::create() {
   if (setting != nullptr && std::string_view(setting) == "off") return nullptr;
 
   auto tracker = std::make_unique<PageTracker>();
-  tracker->faults_ = Descriptor(static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC | user_mode_only)));
+  tracker->faults_ =
+      Descriptor(static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC | user_mode_only)));
   tracker->page_map_ = Descriptor(open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
   uffdio_api handshake{.api = UFFD_API, .features = protect_unpopulated | protect_asynchronously};
   if (!tracker->page_map_ || ioctl(tracker->faults_.get(), UFFDIO_API, &handshake) != 0) {

@@ -37,7 +37,9 @@ class Ranges {
 
   bool empty() const { return ranges_.empty(); }
   std::uint64_t bytes() const;
-  Range hull() const { return empty() ? Range{} : Range{ranges_.front().begin, ranges_.back().end}; }
+  Range hull() const {
+    return empty() ? Range{} : Range{ranges_.front().begin, ranges_.back().end};
+  }
   auto begin() const { return ranges_.begin(); }
   auto end() const { return ranges_.end(); }
   bool operator==(const Ranges&) const = default;

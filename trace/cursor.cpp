@@ -33,7 +33,8 @@ void Cursor::load_batch(const fb::FrameEntry& frame) {
 
 void Cursor::take_record() {
   const auto malformed = [&] {
-    return Damaged("the frame at byte {} has a malformed record after call {}", position_, call_.id);
+    return Damaged("the frame at byte {} has a malformed record after call {}", position_,
+                   call_.id);
   };
   const std::size_t size = records_.size() < 8 ? 0 : 4ULL + load<std::uint32_t>(records_.data());
   if (size == 0 || size > records_.size() || (size | address_of(records_.data())) % 8 != 0) {
@@ -54,7 +55,8 @@ void Cursor::take_record() {
   if (!schema::verify_call(buffer, static_cast<schema::Function>(function))) throw malformed();
   call_ = {CallId{number(call_.id) + 1}, take_stamp(), buffer, schema::Record::from_buffer(buffer)};
   if (call_.stamp.result) return;
-  if (const auto late = reader_->late_returns_.find(call_.id); late != reader_->late_returns_.end()) {
+  if (const auto late = reader_->late_returns_.find(call_.id);
+      late != reader_->late_returns_.end()) {
     call_.stamp.exit = late->second.exit();
     call_.stamp.result = late->second.result();
   }

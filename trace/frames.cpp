@@ -58,7 +58,8 @@ FrameFile::FrameFile(int descriptor, std::uint64_t size)
 
 void FrameFile::read(std::uint64_t position, std::span<std::byte> into) const {
   while (!into.empty()) {
-    const ssize_t count = pread(descriptor_, into.data(), into.size(), static_cast<off_t>(position));
+    const ssize_t count =
+        pread(descriptor_, into.data(), into.size(), static_cast<off_t>(position));
     if (count == 0) throw Damaged("the file is cut at byte {}", position);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) throw Damaged("cannot read byte {}: {}", position, last_error());
@@ -91,7 +92,8 @@ FrameHeader FrameFile::unpack(std::uint64_t position, FrameKind kind, std::vecto
   std::size_t size = stored.size();
   if (found.codec != Codec::none) {
     raw.resize(found.raw_size);
-    size = ZSTD_decompressDCtx(context_.get(), raw.data(), raw.size(), stored.data(), stored.size());
+    size =
+        ZSTD_decompressDCtx(context_.get(), raw.data(), raw.size(), stored.data(), stored.size());
   }
   if (size != found.raw_size) throw Damaged("the frame at byte {} does not unpack", position);
   return found;

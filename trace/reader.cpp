@@ -68,7 +68,8 @@ void Reader::add_frame(const fb::FrameEntry& frame) {
   } else if (kind == FrameKind::returns) {
     std::vector<std::byte> raw;
     file_.unpack(frame.position(), kind, raw);
-    for (const fb::Return& late : span_of(verified_root<fb::Returns>(raw, frame.position()).returns())) {
+    for (const fb::Return& late :
+         span_of(verified_root<fb::Returns>(raw, frame.position()).returns())) {
       late_returns_.emplace(CallId{late.call()}, late);
     }
   }

@@ -37,7 +37,8 @@ inline const fb::Note& note_in(Bytes buffer) {
 }
 
 inline bool verify_note(Bytes buffer) {
-  flatbuffers::Verifier verifier(reinterpret_cast<const std::uint8_t*>(buffer.data()), buffer.size());
+  flatbuffers::Verifier verifier(reinterpret_cast<const std::uint8_t*>(buffer.data()),
+                                 buffer.size());
   return fb::VerifySizePrefixedNoteBuffer(verifier);
 }
 
@@ -63,7 +64,8 @@ auto span_of(const flatbuffers::Vector<T>* vector) {
 }
 
 inline schema::Extents extents_of(const fb::Contents& contents) {
-  return {reinterpret_cast<const schema::Extent*>(contents.data()->Data()), contents.data()->size()};
+  return {reinterpret_cast<const schema::Extent*>(contents.data()->Data()),
+          contents.data()->size()};
 }
 
 }  // namespace urr::trace

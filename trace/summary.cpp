@@ -26,7 +26,8 @@ Summary::Summary(const fb::Index& index)
   }
   for (const fb::KeptNote* note : *index.notes()) {
     const Bytes buffer = std::as_bytes(span_of(note->bytes()));
-    if (buffer.size() < 8 || !verify_note(notes_.emplace_back(buffer).buffer().first(buffer.size()))) {
+    if (buffer.size() < 8 ||
+        !verify_note(notes_.emplace_back(buffer).buffer().first(buffer.size()))) {
       throw Damaged("the index holds a malformed note");
     }
   }
@@ -37,7 +38,8 @@ flatbuffers::Offset<fb::Index> Summary::write(flatbuffers::FlatBufferBuilder& bu
   std::vector<flatbuffers::Offset<fb::KernelUse>> uses;
   uses.reserve(kernels.size());
   for (const KernelUse& kernel : kernels) {
-    uses.push_back(fb::CreateKernelUse(builder, builder.CreateString(kernel.name), kernel.launches));
+    uses.push_back(
+        fb::CreateKernelUse(builder, builder.CreateString(kernel.name), kernel.launches));
   }
   std::vector<flatbuffers::Offset<fb::KeptNote>> notes;
   for (const schema::OwnedRecord& note : notes_) {
@@ -101,7 +103,7 @@ bool Summary::has_room_for(const fb::Note& note) {
     return ++kept_counts_[-1 - static_cast<int>(problem->severity())] <= 32;
   }
   const fb::Body type = note.body_type();
-  const int room = type == fb::Body::Device                            ? 1024
+  const int room = type == fb::Body::Device                             ? 1024
                    : type == fb::Body::Process || type == fb::Body::End ? 1
                                                                         : 0;
   return room != 0 && ++kept_counts_[static_cast<int>(type)] <= room;

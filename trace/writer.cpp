@@ -100,7 +100,8 @@ void Writer::finish() {
 }
 
 void Writer::write_built(FrameKind kind, std::uint64_t first) {
-  write_frame(kind, first, std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize())));
+  write_frame(kind, first,
+              std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize())));
   builder_.Clear();
 }
 

@@ -50,8 +50,8 @@ std::string closing_line(const std::string& path, const trace::Writer& writer) {
   const trace::Summary& summary = writer.summary();
   const fb::Problem* obstacle = summary.obstacle();
   const std::string state =
-      obstacle != nullptr
-          ? format("not replayable from call {} on: {}", obstacle->call(), obstacle->reason()->str())
+      obstacle != nullptr      ? format("not replayable from call {} on: {}", obstacle->call(),
+                                        obstacle->reason()->str())
       : summary.end()->clean() ? "replayable"
                                : "replayable up to where the program was stopped";
   return format("recorded {} and {} in {} ({}); {}", counted(summary.calls(), "call"),
@@ -102,7 +102,8 @@ class Recording {
     message_ = closing_line(path_, writer);
     succeeded_ = true;
   } catch (const std::exception& error) {
-    message_ = format("cannot write all of {}: {}; what was written can be read", path_, error.what());
+    message_ =
+        format("cannot write all of {}: {}; what was written can be read", path_, error.what());
     tell(format("recording stopped, and the program goes on: {}", error.what()));
   }
 
@@ -134,9 +135,10 @@ class Recorder {
 
     const int status = *program.wait_status();
     if (recordings_.empty()) {
-      tell(format("nothing was recorded: {} {} without a call to the UR loader; it must use "
-                  "SYCL or UR from a supported oneAPI release, linked dynamically",
-                  request_->command.front(), describe_end(status)));
+      tell(
+          format("nothing was recorded: {} {} without a call to the UR loader; it must use "
+                 "SYCL or UR from a supported oneAPI release, linked dynamically",
+                 request_->command.front(), describe_end(status)));
     }
     if (recordings_.empty() || failed_) return recording_failed;
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);

@@ -49,11 +49,14 @@ class Commands {
   Commands(Journal& journal, const runtime::Runtime& runtime, Devices& devices, Memory& memory)
       : journal_(&journal), runtime_(&runtime), devices_(&devices), memory_(&memory) {}
 
-  const QueuePointer& add_queue(Handle handle) { return queues_[handle] = std::make_shared<Queue>(); }
+  const QueuePointer& add_queue(Handle handle) {
+    return queues_[handle] = std::make_shared<Queue>();
+  }
   /// A queue that was not made through UR gets an entry too.
   const QueuePointer& queue(Handle handle);
 
-  void add(const QueuePointer& queue, Command command, std::span<const Handle> wait_list, Role role);
+  void add(const QueuePointer& queue, Command command, std::span<const Handle> wait_list,
+           Role role);
   Command* find(const CommandKey& key);
   bool holds(Handle event) const { return by_event_.contains(event); }
   /// Whether an unfinished kernel may be waiting for the host.

@@ -26,10 +26,9 @@ void Devices::announce(Handle device) {
   if (!announced_.insert(device).second) return;
   const runtime::DeviceDescription about = runtime::describe_device(*runtime_, device);
   Builder builder;
-  journal_->note(builder,
-                 fb::CreateDeviceDirect(builder, device, parents_[device], about.backend,
-                                        about.name.c_str(), about.platform.c_str(),
-                                        about.driver.c_str()));
+  journal_->note(builder, fb::CreateDeviceDirect(builder, device, parents_[device], about.backend,
+                                                 about.name.c_str(), about.platform.c_str(),
+                                                 about.driver.c_str()));
 }
 
 void Devices::sample_clock(Handle device) {

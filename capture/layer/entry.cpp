@@ -100,7 +100,8 @@ std::uint32_t urr::schema::intercept(Function function, Frame& frame) {
                                                 ur::result::error_unsupported_feature);
   }
   // The loader calls some of its own exports.
-  if (is_inside_ur() || attached.session == nullptr) return attached.runtime.forward(function, frame);
+  if (is_inside_ur() || attached.session == nullptr)
+    return attached.runtime.forward(function, frame);
   const int error_number = errno;
   enter_ur();
   const std::uint32_t result = record_call(attached, function, frame);

@@ -16,7 +16,8 @@ void Graphs::update(const Record& call) {
     const auto node = std::ranges::find(nodes, change.get(Field::hCommand), &Node::command);
     if (node == nodes.end() || !node->kernel) continue;
     Kernel& kernel = *node->kernel;
-    if (const Handle other = change.get(Field::hNewKernel)) kernel.facts = kernels_->find(other).facts;
+    if (const Handle other = change.get(Field::hNewKernel))
+      kernel.facts = kernels_->find(other).facts;
     for (const Record& item : change.children(Field::pNewMemObjArgList)) {
       kernel.reset(item.get(Field::argIndex)).mem = item.get(Field::hNewMemObjArg);
     }

@@ -33,10 +33,9 @@ void adopt_kernel(Session& session, Call& call) {
 
 void adopt_node(Session& session, Call& call) {
   if (call.given.get(Field::numEventsInWaitList) != 0 || call.given.get(Field::phEvent) != 0) {
-    session.journal.problem(
-        fb::Severity::unreplayable, call.place(),
-        format("{}: {}", call.about.table.name,
-               info(Function::urCommandBufferUpdateWaitEventsExp).reason));
+    session.journal.problem(fb::Severity::unreplayable, call.place(),
+                            format("{}: {}", call.about.table.name,
+                                   info(Function::urCommandBufferUpdateWaitEventsExp).reason));
   }
   const std::lock_guard lock(session.mutex);
   session.graphs.append(call);

@@ -17,8 +17,8 @@ CallId Journal::send(Message message, Bytes body) {
   constexpr std::array<std::byte, 8> padding{};
   message.size = body.size();
   const std::lock_guard lock(ring_mutex_);
-  const bool sent = ring_.write({std::as_bytes(std::span(&message, 1)), body,
-                                 Bytes(padding).first(-body.size() % 8)});
+  const bool sent = ring_.write(
+      {std::as_bytes(std::span(&message, 1)), body, Bytes(padding).first(-body.size() % 8)});
   if (!sent && !std::exchange(collector_is_gone_, true)) {
     tell("the collector has stopped, so the rest of this run is not recorded");
   }

@@ -107,13 +107,13 @@ void announce_kernel(Journal& journal, const runtime::Runtime& runtime, Handle p
       {{Field::hProgram, program}, {Field::propName, ur::program_info::devices}});
   std::uint32_t sub_group_size = facts.required_sub_group_size;
   if (sub_group_size == 0 && devices) {
-    sub_group_size =
-        runtime
-            .query<std::uint32_t>(Function::urKernelGetSubGroupInfo,
-                                  {{Field::hKernel, kernel},
-                                   {Field::hDevice, devices->front()},
-                                   {Field::propName, ur::kernel_sub_group_info::max_sub_group_size}})
-            .value_or(0);
+    sub_group_size = runtime
+                         .query<std::uint32_t>(
+                             Function::urKernelGetSubGroupInfo,
+                             {{Field::hKernel, kernel},
+                              {Field::hDevice, devices->front()},
+                              {Field::propName, ur::kernel_sub_group_info::max_sub_group_size}})
+                         .value_or(0);
   }
   std::vector<std::uint32_t> plain;
   for (std::uint32_t index = 0; index < facts.parameters.size(); ++index) {

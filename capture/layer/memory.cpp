@@ -17,7 +17,8 @@ Touch& touch_of(Access& access, const AllocationPointer& allocation) {
 }  // namespace
 
 bool Access::touches_host_visible() const {
-  return std::ranges::any_of(touches, [](const auto& item) { return !!item.second.allocation->shadow; });
+  return std::ranges::any_of(touches,
+                             [](const auto& item) { return !!item.second.allocation->shadow; });
 }
 
 bool Access::kernel_touches_host_visible() const {
@@ -91,8 +92,9 @@ void Memory::add_argument(Access& access, const AllocationPointer& allocation, b
 }
 
 void Memory::add_value(Access& access, Bytes value, bool may_write) {
-  index_.scan(value, 0, 1,
-              [&](std::size_t, Address, auto& slot) { add_argument(access, slot.entry, may_write); });
+  index_.scan(value, 0, 1, [&](std::size_t, Address, auto& slot) {
+    add_argument(access, slot.entry, may_write);
+  });
 }
 
 void Memory::add_reachable(Access& access) {
@@ -126,7 +128,8 @@ Ranges Memory::take_changes(Allocation& allocation, const Ranges& examined) {
   const Ranges changed = shadow.take_differences(examined.shifted(-base));
   for (const Range block : changed) {
     std::memcpy(shadow.copy() + block.begin, shadow.memory() + block.begin, block.size());
-    const Range words = Range{round_down(block.begin, 8), round_up(block.end, 8)}.clipped(shadow.whole());
+    const Range words =
+        Range{round_down(block.begin, 8), round_up(block.end, 8)}.clipped(shadow.whole());
     if (confined_.empty()) continue;
     index_.scan({shadow.copy() + words.begin, words.size()}, 0, 8,
                 [&](std::size_t, Address, auto& slot) { escape(slot.entry); });
@@ -143,8 +146,10 @@ void Memory::record_change(Allocation& allocation, const Ranges& examined, const
     return Bytes(allocation.shadow->copy() + (run.begin - base), run.size());
   };
   journal_->contents(changed, source, [&](Builder& builder, auto contents, Range covered) {
-    const auto runs = write_runs(builder, writer == fb::Writer::host ? Ranges() : examined & covered);
-    journal_->note(builder, fb::CreateChange(builder, writer, number(command), base, contents, runs));
+    const auto runs =
+        write_runs(builder, writer == fb::Writer::host ? Ranges() : examined & covered);
+    journal_->note(builder,
+                   fb::CreateChange(builder, writer, number(command), base, contents, runs));
   });
 }
 
@@ -176,7 +181,8 @@ void Memory::record_input(std::uint32_t thread, const Ranges& ranges) {
   journal_->contents(present, own_memory, [&](Builder& builder, auto contents, Range covered) {
     std::vector<flatbuffers::Offset<fb::Reference>> references;
     for (const auto& [command, runs] : claims_.holders(ranges & covered)) {
-      references.push_back(fb::CreateReference(builder, number(command), write_runs(builder, runs)));
+      references.push_back(
+          fb::CreateReference(builder, number(command), write_runs(builder, runs)));
     }
     journal_->note(builder, fb::CreateInputDirect(builder, thread, contents, &references));
   });
@@ -225,9 +231,8 @@ void Memory::command_finished(const Access& access, CallId command, const Window
   const Ranges arrived = claims_.release(access.host_writes, command);
   if (arrived.empty() || access.host_writes_are_undefined) return;
   const Range hull = arrived.hull();
-  if (!is_readable(hull.begin, hull.size()) && !std::ranges::all_of(arrived, [](Range run) {
-        return is_readable(run.begin, run.size());
-      })) {
+  if (!is_readable(hull.begin, hull.size()) &&
+      !std::ranges::all_of(arrived, [](Range run) { return is_readable(run.begin, run.size()); })) {
     journal_->problem(fb::Severity::unchecked, command,
                       "the program freed the target of this copy without waiting for it",
                       arrived.bytes());

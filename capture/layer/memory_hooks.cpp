@@ -70,7 +70,8 @@ void adopt_allocation(Session& session, Call& call, runtime::Place place, Handle
                          {{Field::numEvents, 1}, {Field::phEventWaitList, &ready}});
   }
   Result filled = ur::result::success;
-  if (fills && kind == UsmKind::device) filled = session.side_queues.fill(place, address, size, fill);
+  if (fills && kind == UsmKind::device)
+    filled = session.side_queues.fill(place, address, size, fill);
   const std::span memory(pointer_to(address), size);
   if (fills && kind != UsmKind::device) fill_lazily(memory, fill);
 
@@ -80,7 +81,8 @@ void adopt_allocation(Session& session, Call& call, runtime::Place place, Handle
     PageTracker* tracker =
         size < Shadow::smallest_tracked
             ? nullptr
-            : session.tracking.tracker_for(place.context, session.devices.of_context(place.context), kind);
+            : session.tracking.tracker_for(place.context, session.devices.of_context(place.context),
+                                           kind);
     allocation->shadow = std::make_unique<Shadow>(memory, fill, tracker);
     if (!fills) allocation->shadow->suspect(allocation->shadow->whole());
     allocation->is_exclusive =
@@ -141,8 +143,9 @@ void adopt_mem(Session& session, Call& call) {
   if (!contents.empty() || devices.empty() || session.settings.fill < 0) return;
   const runtime::Place place{context, devices.front()};
   lock.unlock();
-  check_filled(session, call,
-               session.side_queues.fill(place, mem, shape, static_cast<std::byte>(session.settings.fill)));
+  check_filled(
+      session, call,
+      session.side_queues.fill(place, mem, shape, static_cast<std::byte>(session.settings.fill)));
 }
 
 }  // namespace urr::capture

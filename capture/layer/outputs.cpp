@@ -30,8 +30,9 @@ void record_output(Session& session, CallId command, Handle mem, const Ranges& r
 
 void record_outputs(Session& session, const Access& access, const CommandKey& command) {
   if (session.commands.any_outlasted_wait()) {
-    session.journal.problem(fb::Severity::unchecked, command.call,
-                            "its outputs were not recorded, as an earlier command was still running");
+    session.journal.problem(
+        fb::Severity::unchecked, command.call,
+        "its outputs were not recorded, as an earlier command was still running");
     return;
   }
   const runtime::Place place = command.queue->place;
@@ -45,9 +46,10 @@ void record_outputs(Session& session, const Access& access, const CommandKey& co
   }
   for (const Handle mem : std::set(access.written_mems.begin(), access.written_mems.end())) {
     const MemoryShape& shape = session.mems[mem].shape;
-    record_output(session, command.call, mem, Range{0, shape.bytes()}, [&](Range run, std::byte* to) {
-      return session.side_queues.read(place, mem, shape, run, to);
-    });
+    record_output(session, command.call, mem, Range{0, shape.bytes()},
+                  [&](Range run, std::byte* to) {
+                    return session.side_queues.read(place, mem, shape, run, to);
+                  });
   }
 }
 

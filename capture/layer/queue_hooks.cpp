@@ -103,7 +103,8 @@ void after_profiling_query(Session& session, Call& call) {
                                          {{Field::hEvent, event}, {Field::propName, property}});
   };
   const auto queue = ask(ur::event_info::command_queue);
-  const bool is_timestamp = ask(ur::event_info::command_type) == ur::command::timestamp_recording_exp;
+  const bool is_timestamp =
+      ask(ur::event_info::command_type) == ur::command::timestamp_recording_exp;
   const std::lock_guard lock(session.mutex);
   const auto own_flags = session.commands.queue(queue.value_or(0))->own_flags;
   if (own_flags && (*own_flags & ur::queue_flag::profiling_enable) == 0 && !is_timestamp) {

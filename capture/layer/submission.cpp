@@ -78,8 +78,9 @@ void Submission::add_transfer(const Record& transfer) {
 /// The mapped memory is gone once the call is made.
 void Submission::prepare_unmap() {
   auto& maps = session_->mems[call_->given.get(Field::hMem)].maps;
-  const auto map = std::ranges::find(maps.rbegin(), maps.rend(), call_->given.get(Field::pMappedPtr),
-                                     [](const Mem::Map& item) { return item.range.begin; });
+  const auto map =
+      std::ranges::find(maps.rbegin(), maps.rend(), call_->given.get(Field::pMappedPtr),
+                        [](const Mem::Map& item) { return item.range.begin; });
   if (map == maps.rend()) return;
   // The same address may be mapped twice, and nothing says which of the two this ends.
   Ranges written;
@@ -95,7 +96,8 @@ void Submission::note_mapping(CallId id) {
     const Address begin = given.pointee(Field::ppRetMap);
     const std::uint64_t flags = given.get(Field::mapFlags);
     const Range range{begin, begin + given.get(Field::size)};
-    session_->mems[given.get(Field::hBuffer)].maps.push_back({range, flags != ur::map_flag::read, id});
+    session_->mems[given.get(Field::hBuffer)].maps.push_back(
+        {range, flags != ur::map_flag::read, id});
     access_.host_writes = range;
     access_.host_writes_are_undefined = (flags & ur::map_flag::write_invalidate_region) != 0;
   } else if (call_->about.role == Role::unmap) {
@@ -129,8 +131,8 @@ CommandKey Submission::track(Handle event) {
     memory.command_started(*shared_access_, id);
     if (!window_) Memory::command_overlaps(*shared_access_);
   }
-  const Role role = call_->function == Function::urEnqueueTimestampRecordingExp ? Role::hint
-                                                                                : call_->about.role;
+  const Role role =
+      call_->function == Function::urEnqueueTimestampRecordingExp ? Role::hint : call_->about.role;
   session_->commands.add(queue_, std::move(command), call_->record().array(Field::phEventWaitList),
                          role);
   return {queue_, id};
@@ -147,7 +149,8 @@ std::chrono::milliseconds Submission::patience() const {
 
 void Submission::await(const CommandKey& key, Handle event) {
   const auto limit = patience();
-  session_->runtime.call(Function::urQueueFlush, {{Field::hQueue, call_->given.get(Field::hQueue)}});
+  session_->runtime.call(Function::urQueueFlush,
+                         {{Field::hQueue, call_->given.get(Field::hQueue)}});
   const bool finished = runtime::wait_at_most(session_->runtime, event, limit);
 
   const std::lock_guard lock(session_->mutex);
@@ -181,7 +184,8 @@ void Submission::finish() {
   for (int missing = (call_->substitute_output == 0 ? 1 : 0) + (waits ? 1 : 0); missing-- > 0;) {
     runtime.call(Function::urEventRetain, {{Field::hEvent, event}});
   }
-  if (call_->about.role == Role::allocate) adopt_allocation(*session_, *call_, queue_->place, event);
+  if (call_->about.role == Role::allocate)
+    adopt_allocation(*session_, *call_, queue_->place, event);
 
   const CommandKey key = track(event);
   submitting_.unlock();
@@ -190,8 +194,8 @@ void Submission::finish() {
   turn_ = {};
 
   if (is_blocking_) {
-    call_->result =
-        runtime.call(Function::urEventWait, {{Field::numEvents, 1}, {Field::phEventWaitList, &event}});
+    call_->result = runtime.call(Function::urEventWait,
+                                 {{Field::numEvents, 1}, {Field::phEventWaitList, &event}});
     const std::lock_guard lock(session_->mutex);
     if (call_->succeeded()) session_->commands.finish(key, false);
   }

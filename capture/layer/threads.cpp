@@ -102,7 +102,8 @@ bool is_runnable(const ProgramThread& thread) {
   const Descriptor file(
       open(format("/proc/self/task/{}/stat", thread.id).c_str(), O_RDONLY | O_CLOEXEC));
   char buffer[128];
-  const std::string_view line(buffer, std::max<ssize_t>(0, read(file.get(), buffer, sizeof buffer)));
+  const std::string_view line(buffer,
+                              std::max<ssize_t>(0, read(file.get(), buffer, sizeof buffer)));
   const std::size_t name_end = line.rfind(')');
   return name_end != std::string_view::npos && line.substr(name_end).starts_with(") R");
 }
@@ -151,7 +152,8 @@ void leave_ur() {
   if (window % 2 != 0 && window != window_outwaited && self != nullptr) {
     std::unique_lock lock(registry->mutex);
     const auto has_closed = [&] { return registry->windows != window; };
-    if (!registry->window_closed.wait_for(lock, longest_hold, has_closed)) window_outwaited = window;
+    if (!registry->window_closed.wait_for(lock, longest_hold, has_closed))
+      window_outwaited = window;
   }
   inside_ur = false;
   if (self != nullptr) self->crossings.store(self->crossings + 1, std::memory_order_release);

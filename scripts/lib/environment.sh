@@ -54,6 +54,7 @@ urr_enter_environment() {
   export CCACHE_DIR=${CCACHE_DIR:-$urr_cache/ccache}
   export CCACHE_BASEDIR=$urr_root
   export CCACHE_NOHASHDIR=1
+  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
   export PYTHONDONTWRITEBYTECODE=1
 }
 
