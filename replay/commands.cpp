@@ -55,7 +55,11 @@ void Commands::enqueue_marker(const Call& call, Command& command) const {
 void Commands::add(const Call& call, Command command) {
   if (const Handle recorded = call.arguments.get(Field::phEvent)) {
     context_->runtime.call(Function::urEventRetain, {{Field::hEvent, command.event}});
-    context_->objects.bind(HandleType::event, recorded, command.event);
+    // An event is kept until its recorded handle is reused, whatever the program released: SYCL
+    // itself sometimes waits for one that it has let go.
+    if (const Handle replaced = context_->objects.bind(HandleType::event, recorded, command.event)) {
+      context_->runtime.call(Function::urEventRelease, {{Field::hEvent, replaced}});
+    }
   }
   command.name.call = call.id;
   may_wait_for_host_ += command.may_wait_for_host ? 1 : 0;

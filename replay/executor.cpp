@@ -180,6 +180,7 @@ class Executor {
       case Function::urDevicePartition: return queues_.partition_device(call);
       case Function::urContextCreate: return queues_.create_context(call);
       case Function::urQueueCreate: return queues_.create_queue(call);
+      case Function::urQueueFlush:
       case Function::urQueueFinish: return queues_.finish(call);
       case Function::urMemBufferPartition: return buffers_.partition(call);
       case Function::urProgramGetGlobalVariablePointer: return usm_.find_device_global(call);
@@ -196,6 +197,7 @@ class Executor {
   void count(const Call& call, const FunctionInfo& about) {
     const Field field = about.retains != Field::none ? about.retains : about.releases;
     const auto type = static_cast<HandleType>(about.table.find(field)->type.index);
+    if (type == HandleType::event) return;  // Commands holds those.
     const Handle recorded = call.arguments.get(field);
     Objects& objects = context_.objects;
     const int left =

@@ -4,8 +4,9 @@
 
 namespace urr::replay {
 
-void Objects::bind(HandleType type, Handle recorded, Handle live) {
-  if (recorded != 0) objects_[static_cast<int>(type)][recorded] = {live, 1};
+Handle Objects::bind(HandleType type, Handle recorded, Handle live) {
+  if (recorded == 0) return 0;
+  return std::exchange(objects_[static_cast<int>(type)][recorded], {live, 1}).live;
 }
 
 void Objects::bind_outputs(const Record& call, const Native& issued) {

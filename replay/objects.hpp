@@ -15,8 +15,9 @@ class Objects final : public Resolver {
  public:
   explicit Objects(trace::Reader& reader) : reader_(&reader) {}
 
-  /// The live handle may be null, for an object that replay does without.
-  void bind(HandleType type, Handle recorded, Handle live);
+  /// The live handle may be null, for an object that replay does without. Returns the live
+  /// handle that the recorded one stood for until now, or null.
+  Handle bind(HandleType type, Handle recorded, Handle live);
   /// Binds every handle that the recorded call put out.
   void bind_outputs(const Record& call, const Native& issued);
 

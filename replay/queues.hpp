@@ -15,6 +15,7 @@ class Queues {
   void partition_device(const Call& call);
   void create_context(const Call& call);
   void create_queue(const Call& call);
+  /// urQueueFinish, and urQueueFlush, which on OpenCL waits as well.
   void finish(const Call& call);
   /// Markers and barriers.
   void order(const Call& call);

@@ -1,11 +1,10 @@
 #include "runtime/write_tracking.hpp"
 
-#include "support/shadow.hpp"
-
 namespace urr::runtime {
 
 PageTracker* WriteTracking::tracker_for(Handle context, std::span<const Handle> devices,
-                                        UsmKind kind) {
+                                        UsmKind kind, std::uint64_t size) {
+  if (!PageTracker::is_wanted_for(size)) return nullptr;
   if (!std::exchange(started_, true)) tracker_ = PageTracker::create();
   if (!tracker_ || devices.empty()) return nullptr;
   for (const Handle device : devices) {
@@ -28,7 +27,7 @@ bool WriteTracking::sees_writes(Place place, UsmKind kind) {
       runtime_->call(kind == UsmKind::host ? Function::urUSMHostAlloc : Function::urUSMSharedAlloc,
                      {{Field::hContext, place.context},
                       {Field::hDevice, place.device},
-                      {Field::size, Shadow::smallest_tracked},
+                      {Field::size, 256 << 10},
                       {Field::ppMem, &memory}});
   if (allocated != ur::result::success) return false;
 

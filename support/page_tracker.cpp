@@ -32,9 +32,15 @@ constexpr unsigned long scan_pages = _IOWR('f', 16, ScanRequest);
 
 }  // namespace
 
+bool PageTracker::is_wanted_for(std::uint64_t size) {
+  // Less is compared faster than the kernel can be asked about it.
+  constexpr std::uint64_t smallest = 256 << 10;
+  const char* variable = std::getenv("URR_PAGE_TRACKING");
+  const std::string_view setting = variable != nullptr ? variable : "";
+  return setting != "off" && size >= (setting == "all" ? page_size : smallest);
+}
+
 std::unique_ptr<PageTracker> PageTracker::create() {
-  const char* setting = std::getenv("URR_PAGE_TRACKING");
-  if (setting != nullptr && std::string_view(setting) == "off") return nullptr;
 
   auto tracker = std::make_unique<PageTracker>();
   tracker->faults_ =

@@ -13,8 +13,10 @@ namespace urr {
 /// Writes to pinned pages by DMA are not: test a device's writes before trusting this.
 class PageTracker {
  public:
-  /// Null where the kernel lacks or forbids it, or where URR_PAGE_TRACKING is "off".
+  /// Null where the kernel lacks or forbids it.
   static std::unique_ptr<PageTracker> create();
+  /// Whether memory of this size is worth tracking. URR_PAGE_TRACKING may say "off" or "all".
+  static bool is_wanted_for(std::uint64_t size);
 
   /// Starts tracking whole pages. False if this kind of memory cannot be tracked.
   bool watch(Range pages);

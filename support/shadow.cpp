@@ -23,7 +23,7 @@ Shadow::Shadow(std::span<std::byte> memory, std::byte fill, PageTracker* tracker
   if (fill != std::byte{0}) std::memset(copy(), std::to_integer<int>(fill), memory.size());
   const Address base = address_of(memory.data());
   pages_ = {round_up(base, page_size), round_down(base + memory.size(), page_size)};
-  if (tracker != nullptr && memory.size() >= smallest_tracked && tracker->watch(pages_)) {
+  if (tracker != nullptr && !pages_.empty() && tracker->watch(pages_)) {
     tracker_ = tracker;
   }
 }

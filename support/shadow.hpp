@@ -21,9 +21,6 @@ class SparseBytes {
 /// All ranges are offsets. The copy is the ground truth; a page tracker only narrows the search.
 class Shadow {
  public:
-  /// Memory smaller than this is compared faster than the kernel can be asked about it.
-  static constexpr std::size_t smallest_tracked = 256 << 10;
-
   /// The copy starts as all `fill`. So must the memory, if a tracker is given.
   Shadow(std::span<std::byte> memory, std::byte fill, PageTracker* tracker);
   Shadow(const Shadow&) = delete;

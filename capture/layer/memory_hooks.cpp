@@ -79,10 +79,7 @@ void adopt_allocation(Session& session, Call& call, runtime::Place place, Handle
   std::unique_lock lock(session.mutex);
   if (kind != UsmKind::device) {
     PageTracker* tracker =
-        size < Shadow::smallest_tracked
-            ? nullptr
-            : session.tracking.tracker_for(place.context, session.devices.of_context(place.context),
-                                           kind);
+        session.tracking.tracker_for(place.context, session.devices.of_context(place.context), kind, size);
     allocation->shadow = std::make_unique<Shadow>(memory, fill, tracker);
     if (!fills) allocation->shadow->suspect(allocation->shadow->whole());
     allocation->is_exclusive =

@@ -60,11 +60,16 @@ void adopt_queue(Session& session, const Call& call) {
 
 void before_queue_release(Session& session, const Call& call) {
   const Handle handle = call.given.get(Field::hQueue);
-  const std::lock_guard lock(session.mutex);
+  std::unique_lock lock(session.mutex);
   Queue& queue = *session.commands.queue(handle);
   if (--queue.references != 0 || queue.pending.empty()) return;
-  // The layer's events keep the queue alive, and with that put off the flush at its end.
-  session.runtime.call(Function::urQueueFlush, {{Field::hQueue, handle}});
+  // The layer's events keep the queue alive, and with that put off the flush at its end. On
+  // OpenCL a flush waits for the queue, which a kernel that waits for the host would make endless.
+  if (!session.commands.any_may_wait_for_host()) {
+    lock.unlock();
+    session.runtime.call(Function::urQueueFlush, {{Field::hQueue, handle}});
+    lock.lock();
+  }
   session.commands.poll_all();
 }
 

@@ -27,6 +27,9 @@ struct Session {
   const Settings settings;
   runtime::SideQueues side_queues{runtime};
   std::atomic<std::uint32_t> threads = 0;
+  std::atomic<int> leaked_events = 0;
+  /// The least size that the driver has been seen to place at a high address.
+  std::atomic<std::uint64_t> smallest_allocation = 0;
 
   /// Commands on host-visible memory take turns, so that each change has one possible cause. It is
   /// taken before any other lock, and held through a wait only if that wait is bounded.
@@ -41,8 +44,6 @@ struct Session {
   Graphs graphs{kernels};
   Commands commands{journal, runtime, devices, memory};
   std::unordered_map<Handle, Mem> mems;
-  /// The least size that the driver has been seen to place at a high address.
-  std::atomic<std::uint64_t> smallest_allocation = 0;
   /// A kernel that may wait for the host has outlasted the layer's wait before.
   bool has_met_spinning_kernel = false;
 };

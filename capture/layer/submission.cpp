@@ -149,8 +149,7 @@ std::chrono::milliseconds Submission::patience() const {
 
 void Submission::await(const CommandKey& key, Handle event) {
   const auto limit = patience();
-  session_->runtime.call(Function::urQueueFlush,
-                         {{Field::hQueue, call_->given.get(Field::hQueue)}});
+  // No flush first: on OpenCL, urQueueFlush waits for the whole queue, without a bound.
   const bool finished = runtime::wait_at_most(session_->runtime, event, limit);
 
   const std::lock_guard lock(session_->mutex);
@@ -175,6 +174,18 @@ void Submission::await(const CommandKey& key, Handle event) {
       only_read);
 }
 
+/// SYCL 2025.3 goes on using, and releases again, the event of a device global's first write if
+/// a launch finds only some of those writes finished. The layer's timing makes that likelier.
+void Submission::outlive_misuse(Handle event) {
+  constexpr int spare_references = 16;
+  constexpr int most_leaked_events = 4096;
+  if (session_->leaked_events >= most_leaked_events) return;
+  ++session_->leaked_events;
+  for (int added = 0; added < spare_references; ++added) {
+    session_->runtime.call(Function::urEventRetain, {{Field::hEvent, event}});
+  }
+}
+
 void Submission::finish() {
   const runtime::Runtime& runtime = session_->runtime;
   if (!call_->succeeded()) return;
@@ -184,6 +195,7 @@ void Submission::finish() {
   for (int missing = (call_->substitute_output == 0 ? 1 : 0) + (waits ? 1 : 0); missing-- > 0;) {
     runtime.call(Function::urEventRetain, {{Field::hEvent, event}});
   }
+  if (call_->function == Function::urEnqueueDeviceGlobalVariableWrite) outlive_misuse(event);
   if (call_->about.role == Role::allocate)
     adopt_allocation(*session_, *call_, queue_->place, event);
 

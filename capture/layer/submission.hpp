@@ -19,6 +19,7 @@ class Submission {
   CommandKey track(Handle event);
   void await(const CommandKey& key, Handle event);
   std::chrono::milliseconds patience() const;
+  void outlive_misuse(Handle event);
 
   Session* session_;
   Call* call_;
