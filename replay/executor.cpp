@@ -58,6 +58,11 @@ class Executor {
       board.add_caveat(CallId::none,
                        "kernels use atomics, so their results may vary from run to run");
     }
+    if (reader.summary().inspects_addresses) {
+      board.add_caveat(CallId::none,
+                       "kernels use pointers held in memory; one to malloc's memory, or a number "
+                       "taken for one, would fail like this (see --list-relocations)");
+    }
     if (context_.fill < 0) {
       board.add_caveat(CallId::none,
                        "new memory is not filled, so bytes that nothing writes may differ");

@@ -55,10 +55,8 @@ void Usm::fill(Allocation& allocation) {
   const std::span memory(pointer_to(allocation.live), size);
   fill_lazily(memory, value);
   const Handle context = allocation.place.context;
-  PageTracker* tracker = size < Shadow::smallest_tracked
-                             ? nullptr
-                             : context_->tracking.tracker_for(
-                                   context, context_->context_devices[context], allocation.kind);
+  PageTracker* tracker = context_->tracking.tracker_for(
+      context, context_->context_devices[context], allocation.kind, size);
   allocation.shadow = std::make_unique<Shadow>(memory, value, tracker);
 }
 
