@@ -13,8 +13,9 @@ constexpr std::size_t longest_shown_text = 200;
 std::string text_of(const Json& value) {
   if (value.is_string()) {
     const auto& text = value.get_ref<const std::string&>();
-    if (text.size() > longest_shown_text)
-      return text_of(text.substr(0, longest_shown_text - 3) + "...");
+    if (text.size() > longest_shown_text) {
+      return text_of(format("{}...", std::string_view(text).substr(0, longest_shown_text - 3)));
+    }
     if (!text.empty() && text.find_first_of(" ,\"(){}[]") == std::string::npos) return text;
   }
   if (!value.is_structured()) return analysis::to_text(value);
