@@ -1,0 +1,41 @@
+// A stand-in for a faulty driver, or for one that lacks a feature. Preloaded, it sits between the
+// replayer (or the recorder) and the real runtime. URR_TEST_FAULT holds a comma-separated list of
+// NAME or NAME:N, where N picks the Nth call that the fault applies to, from 1. faults.cpp has
+// the names.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "runtime/runtime.hpp"
+
+namespace urr::faults {
+
+using namespace schema;
+
+struct Call {
+  Function function;
+  /// A hook may change them.
+  Native arguments;
+  /// The runtime beneath, for calls of the hook's own.
+  const runtime::Runtime& runtime;
+  Result result = ur::result::success;
+};
+
+struct Fault {
+  std::function<bool(const Call&)> applies_to;
+  /// Each may be empty. `replace` runs in place of the real function.
+  std::function<void(Call&)> before;
+  std::function<Result(Call&)> replace;
+  std::function<void(Call&)> after;
+  /// Sees every call, whether the fault applies to it or not.
+  std::function<void(const Call&)> watch;
+};
+
+std::optional<Fault> make_fault(std::string_view name);
+
+/// Makes a call through the faults that the environment names.
+std::uint32_t call_with_faults(const runtime::Runtime& runtime, Function function, Frame& frame);
+
+}  // namespace urr::faults
