@@ -19,6 +19,7 @@ function(urr_add_adapter name)
                       LINKER:-z,defs)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${exports}")
   urr_self_contained(${target})
+  add_dependencies(urr ${target})
 endfunction()
 
 add_subdirectory(opencl)

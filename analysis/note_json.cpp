@@ -73,6 +73,9 @@ Json describe(const fb::Note& note, Identities& identities, DeviceClock& clock,
             {"command", problem->call()},
             {"reason", problem->reason()->str()}};
   }
+  if (const fb::Translation* translation = note.body_as_Translation()) {
+    return {{"note", "translation"}, {"target", translation->target()->str()}};
+  }
   return nullptr;
 }
 

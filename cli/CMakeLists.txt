@@ -1,4 +1,5 @@
-add_library(urr_commands STATIC devices.cpp dump.cpp info.cpp record.cpp replay.cpp)
+add_library(urr_commands STATIC devices.cpp dump.cpp export.cpp info.cpp record.cpp replay.cpp
+                                retarget.cpp staged_files.cpp)
 target_link_libraries(urr_commands PUBLIC urr_analysis urr_collector urr_replay)
 urr_use_precompiled_headers(urr_commands)
 

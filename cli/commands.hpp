@@ -36,6 +36,15 @@ struct ReplayArguments {
 };
 int replay(const ReplayArguments& arguments);
 
+/// For the commands that make files from a trace.
+struct ConvertArguments {
+  std::string file;
+  std::string output;
+  bool force = false;
+};
+int retarget(const ConvertArguments& arguments, const std::string& target);
+int export_kernels(const ConvertArguments& arguments);
+
 int devices(bool json);
 int info(const std::string& file, bool json);
 int dump(const std::string& file, bool json, bool notes);

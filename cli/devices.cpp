@@ -11,11 +11,11 @@ std::string_view type_name(std::uint32_t type) {
   return type == ur::device_type::gpu ? "gpu" : "other";
 }
 
-}  // namespace
-
-int devices(bool json) {
-  analysis::Json list = analysis::Json::array();
-  const replay::Backend backend = replay::open_system();
+void add_devices(const replay::Backend& backend, analysis::Json& list, bool json) {
+  if (backend.devices.empty()) {
+    throw Unsupported("{} finds none; install a driver, or name one in OCL_ICD_VENDORS",
+                      backend.library);
+  }
   for (const replay::Device& device : backend.devices) {
     list.push_back({{"selector", device.selector()},
                     {"adapter", backend.adapter},
@@ -28,11 +28,28 @@ int devices(bool json) {
     print("{:<13} {:<8} {:<4} {} [{} {}]", device.selector(), backend.adapter,
           type_name(device.type), device.about.name, device.about.platform, device.about.driver);
   }
-  if (json) std::puts(analysis::to_text({{"devices", list}}, 2).c_str());
-  if (list.empty()) {
-    tell(format("{} finds no device; install a driver, or name one in OCL_ICD_VENDORS",
-                backend.library));
+}
+
+}  // namespace
+
+int devices(bool json) {
+  analysis::Json list = analysis::Json::array();
+  analysis::Json absent = analysis::Json::array();
+  const auto ask = [&](const std::string& adapter, const auto& open) {
+    try {
+      add_devices(open(), list, json);
+    } catch (const Unsupported& error) {
+      absent.push_back({{"adapter", adapter}, {"reason", error.what()}});
+      std::fflush(stdout);
+      if (!json) tell(format("the {} adapter offers no device: {}", adapter, error.what()));
+    }
+  };
+  ask("system", [] { return replay::open_system(); });
+  for (const std::uint32_t backend : replay::builtin_backends) {
+    ask(format("builtin {}", schema::backend_name(backend)),
+        [=] { return replay::open_builtin(backend); });
   }
+  if (json) std::puts(analysis::to_text({{"devices", list}, {"absent", absent}}, 2).c_str());
   return 0;
 }
 

@@ -54,7 +54,7 @@ CLI::App* add_replay(CLI::App& app, ReplayArguments& arguments) {
                    "(default: the one most like the recorded one)")
       ->type_name("SELECTOR")
       ->allow_extra_args(false);
-  command->add_option("--adapter", arguments.adapter, "system, builtin, or a UR adapter's library")
+  command->add_option("--adapter", arguments.adapter, "system, builtin, or a UR adapter's library (default: the system's if it offers the device and can load the kernels, else builtin)")
       ->type_name("WHICH");
   command->add_flag("--strict", arguments.strict, "Exit 3 if anything goes unchecked");
   command
@@ -83,6 +83,40 @@ CLI::App* add_replay(CLI::App& app, ReplayArguments& arguments) {
   return command;
 }
 
+CLI::App* add_retarget(CLI::App& app, ConvertArguments& arguments, std::string& target) {
+  CLI::App* command = app.add_subcommand(
+      "retarget", "Add translated kernels to a trace, so that its replay needs no compiler");
+  command->add_option("file", arguments.file, "The trace")->required();
+  command->add_option("--for", target, "The GPU's architecture or an earlier one, as cuda:sm_90")
+      ->type_name("TARGET")
+      ->required();
+  command->add_option("-o,--output", arguments.output, "The trace to write")
+      ->type_name("FILE")
+      ->required();
+  command->add_flag("-f,--force", arguments.force, "Overwrite an existing trace");
+  command->footer(
+      "Example: urr retarget run.urr --for cuda:sm_90 -o run.h100.urr\n\n"
+      "Exit status: 0 done; 2 wrong usage or an unreadable file; 3 some kernel cannot run on the "
+      "target, though the trace is written with the others.");
+  return command;
+}
+
+CLI::App* add_export(CLI::App& app, ConvertArguments& arguments) {
+  CLI::App* command = app.add_subcommand("export", "Write a trace's kernels out for other tools");
+  command->add_option("file", arguments.file, "The trace")->required();
+  command->add_option("--format", "kernels: a folder of .spv and .ptx files and native binaries")
+      ->check(CLI::IsMember({"kernels"}))
+      ->required();
+  command->add_option("-o,--output", arguments.output, "The folder to fill")
+      ->type_name("FOLDER")
+      ->required();
+  command->add_flag("-f,--force", arguments.force, "Overwrite existing files");
+  command->footer(
+      "Example: urr export run.urr --format kernels -o kernels\n\n"
+      "To get PTX for SPIR-V, run \"urr retarget\" first.");
+  return command;
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Record a SYCL or Unified Runtime program, and replay it on any device.", "urr");
   app.set_version_flag("--version", "urr " URR_VERSION);
@@ -91,6 +125,8 @@ int run(int argc, char** argv) {
 
   RecordArguments record_arguments;
   ReplayArguments replay_arguments;
+  ConvertArguments convert_arguments;
+  std::string target;
   std::string file;
   bool json = false;
   bool notes = false;
@@ -108,6 +144,8 @@ int run(int argc, char** argv) {
   dumps->add_flag("--json", json, "Print JSON Lines, one object for each call");
   dumps->add_flag("--notes", notes, "Also print what urr added: device times and memory contents");
   dumps->footer("Example: urr dump run.urr | grep urEnqueueKernelLaunch");
+  const CLI::App* retargets = add_retarget(app, convert_arguments, target);
+  const CLI::App* exports = add_export(app, convert_arguments);
 
   try {
     app.parse(argc, argv);
@@ -124,6 +162,8 @@ int run(int argc, char** argv) {
   if (*lists) return devices(json);
   if (*summarises) return info(file, json);
   if (*dumps) return dump(file, json, notes);
+  if (*retargets) return retarget(convert_arguments, target);
+  if (*exports) return export_kernels(convert_arguments);
   std::fputs(app.help().c_str(), stderr);
   return usage_error;
 }

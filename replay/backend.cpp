@@ -1,12 +1,15 @@
 #include "replay/backend.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <sstream>
 
 #include "support/error.hpp"
+#include "support/system.hpp"
 
 namespace urr::replay {
 namespace {
@@ -40,10 +43,6 @@ std::vector<Handle> devices_of(const runtime::Runtime& runtime, Function functio
 }
 
 std::vector<Device> list_devices(const runtime::Runtime& runtime) {
-  if (const Result result = runtime.call(Function::urLoaderInit, {});
-      result != ur::result::success) {
-    throw Unsupported("the UR loader does not start: {}", result_name(result));
-  }
   const bool is_filtered = std::getenv("ONEAPI_DEVICE_SELECTOR") != nullptr &&
                            runtime.has(Function::urDeviceGetSelected);
   std::vector<Device> devices;
@@ -69,6 +68,41 @@ std::vector<Device> list_devices(const runtime::Runtime& runtime) {
   return devices;
 }
 
+/// The release whose signatures urr's own adapters have.
+const Release& builtin_release() {
+  return *std::ranges::find(api.releases, "2025.3", &Release::name);
+}
+
+/// With no loader to read ONEAPI_DEVICE_SELECTOR, such as "opencl:0,1;!cuda:*", urr reads it.
+bool is_in_environment_selector(const Device& device) try {
+  const char* variable = std::getenv("ONEAPI_DEVICE_SELECTOR");
+  if (variable == nullptr) return true;
+  bool any_admits = false;
+  bool is_admitted = false;
+  std::istringstream terms(variable);
+  for (std::string term; std::getline(terms, term, ';');) {
+    const bool discards = term.starts_with('!');
+    if (discards) term.erase(0, 1);
+    any_admits = any_admits || !discards;
+    const std::string backend = term.substr(0, term.find(':') + 1);
+    std::istringstream items(term.substr(backend.size()));
+    for (std::string item; std::getline(items, item, ',');) {
+      if (!device.matches(Selector::parse(backend + item.substr(0, item.find('.'))))) continue;
+      if (discards) return false;
+      is_admitted = true;
+    }
+  }
+  return is_admitted || !any_admits;
+} catch (const Error&) {
+  // The variable only ranks devices, so one that urr cannot read does no harm.
+  return false;
+}
+
+template <typename Extension>
+void find_extension(Extension& extension, adapters::GetFunction get, const char* name) {
+  extension = reinterpret_cast<Extension>(get(name));
+}
+
 }  // namespace
 
 std::string Device::selector() const {
@@ -91,8 +125,49 @@ Backend open_system(const std::string& adapter_path) {
   }
   const auto runtime =
       std::make_shared<const runtime::Runtime>(runtime::Runtime::from_loader(loader, RTLD_DEFAULT));
+  if (const Result result = runtime->call(Function::urLoaderInit, {});
+      result != ur::result::success) {
+    throw Unsupported("the UR loader does not start: {}", result_name(result));
+  }
   return {adapter_path.empty() ? "system" : adapter_path, runtime::library_path(loader), runtime,
           list_devices(*runtime)};
+}
+
+Backend open_builtin(std::uint32_t backend) {
+  const std::string path =
+      installed_file(format("lib/urr/libur_adapter_urr_{}.so", backend_name(backend)));
+  if (access(path.c_str(), F_OK) != 0) {
+    throw Unsupported("{} is missing; build it, or copy it there", path);
+  }
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* getter = library != nullptr ? dlsym(library, "urrGetFunction") : nullptr;
+  if (getter == nullptr) throw Unsupported("cannot load {}", dlerror());
+
+  const auto get = reinterpret_cast<adapters::GetFunction>(getter);
+  const auto runtime = std::make_shared<const runtime::Runtime>(builtin_release(), get);
+  Backend opened{"builtin", path, runtime, list_devices(*runtime), get};
+  if (opened.devices.empty()) {
+    throw Unsupported("{}",
+                      reinterpret_cast<adapters::ExplainNoDevice>(get("urrExplainNoDevice"))());
+  }
+  for (Device& device : opened.devices) device.is_preferred = is_in_environment_selector(device);
+  Extensions& extensions = opened.extensions;
+  find_extension(extensions.set_sub_group_size, get, "urrProgramSetSubGroupSize");
+  find_extension(extensions.offer_translation, get, "urrOfferTranslation");
+  find_extension(extensions.reserve_addresses, get, "urrReserveAddresses");
+  find_extension(extensions.place_next_allocation, get, "urrPlaceNextAllocation");
+  return opened;
+}
+
+void let_preloaded_library_interpose(Backend& backend) {
+  using Interpose = void* (*)(const char* name, void* function);
+  const auto interpose = reinterpret_cast<Interpose>(dlsym(RTLD_DEFAULT, "urrInterpose"));
+  if (interpose == nullptr || backend.get_function == nullptr) return;
+  backend.runtime = std::make_shared<const runtime::Runtime>(
+      builtin_release(), [&](const char* name) -> void* {
+        void* function = backend.get_function(name);
+        return function != nullptr ? interpose(name, function) : nullptr;
+      });
 }
 
 std::string last_adapter_error(const runtime::Runtime& runtime, Handle adapter) {

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "adapters/core/extensions.hpp"
 #include "replay/selector.hpp"
 #include "runtime/device_description.hpp"
 
@@ -22,17 +23,40 @@ struct Device {
   bool matches(const Selector& wanted) const;
 };
 
+/// What urr's own adapters offer beyond UR. All are null for any other.
+struct Extensions {
+  adapters::ProgramSetSubGroupSize set_sub_group_size = nullptr;
+  adapters::OfferTranslation offer_translation = nullptr;
+  adapters::ReserveAddresses reserve_addresses = nullptr;
+  adapters::PlaceNextAllocation place_next_allocation = nullptr;
+};
+
 struct Backend {
   /// "system", "builtin", or the path that was asked for.
   std::string adapter;
   std::string library;
   std::shared_ptr<const runtime::Runtime> runtime;
   std::vector<Device> devices;
+  adapters::GetFunction get_function = nullptr;
+  Extensions extensions;
 };
 
 /// Opens the UR loader that the environment names, or else the one that urr was built beside.
 /// With a path, the loader uses that adapter alone. Throws Unsupported.
 Backend open_system(const std::string& adapter_path = {});
+
+/// The backends that urr has adapters for, as ur_backend_t.
+inline constexpr std::array<std::uint32_t, 2> builtin_backends{ur::backend::opencl,
+                                                               ur::backend::cuda};
+
+/// Opens one of urr's own adapters, with no UR loader. Throws Unsupported, with the reason, if it
+/// is missing or finds no device.
+Backend open_builtin(std::uint32_t backend);
+
+/// A builtin adapter's functions are not exported, so LD_PRELOAD cannot get between it and replay.
+/// Instead a preloaded library may export `void* urrInterpose(const char* name, void* function)`,
+/// which returns what to call in place of each. Call this for one backend only.
+void let_preloaded_library_interpose(Backend& backend);
 
 /// What an adapter says about its last failure on this thread, or nothing.
 std::string last_adapter_error(const runtime::Runtime& runtime, Handle adapter);

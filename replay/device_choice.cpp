@@ -29,6 +29,29 @@ std::vector<Handle> sub_devices_of(const runtime::Runtime& runtime, Handle devic
   return {};
 }
 
+/// How like a recorded device a live one is. Greater is better.
+struct Likeness {
+  bool is_preferred = false;
+  bool same_name = false;
+  bool same_backend = false;
+
+  auto operator<=>(const Likeness&) const = default;
+};
+
+/// Under the UR loader, urr's CUDA adapter calls itself OpenCL.
+bool is_from_builtin_cuda(const fb::Device* recorded) {
+  return trace::text_of(recorded->platform()) == "urr on CUDA";
+}
+
+Likeness likeness(const Device& device, const fb::Device* recorded) {
+  if (recorded == nullptr) return {device.is_preferred, true, true};
+  const bool same_backend =
+      device.about.backend == recorded->backend() ||
+      (device.about.backend == ur::backend::cuda && is_from_builtin_cuda(recorded));
+  return {device.is_preferred,
+          same_backend && trace::text_of(recorded->name()) == device.about.name, same_backend};
+}
+
 class Chooser {
  public:
   explicit Chooser(const Backend& backend) : backend_(&backend) {}
@@ -42,7 +65,7 @@ class Chooser {
     auto& parts = sub_devices_[device.handle];
     if (parts.empty()) parts = sub_devices_of(*backend_->runtime, device.handle);
     if (*selector.sub_device >= parts.size()) {
-      throw Unsupported("there is no device {}: {} has {}", selector.text, device.selector(),
+      throw Unsupported("has no device {}, as {} has {}", selector.text, device.selector(),
                         counted(parts.size(), "sub-device"));
     }
     device.handle = parts[*selector.sub_device];
@@ -52,13 +75,11 @@ class Chooser {
   /// The device most like the recorded one, and among equals the least used.
   Device closest_to(const fb::Device* recorded) {
     if (backend_->devices.empty()) throw absent("no device");
-    const auto likeness = [&](const Device& device) {
-      const bool same_backend = recorded != nullptr && recorded->backend() == device.about.backend;
-      const bool same_name = same_backend && trace::text_of(recorded->name()) == device.about.name;
-      return std::tuple(device.is_preferred, same_name, same_backend,
-                        same_name ? -uses_[device.handle] : 0);
+    const auto rank = [&](const Device& device) {
+      const Likeness like = likeness(device, recorded);
+      return std::pair(like, like.same_name ? -uses_[device.handle] : 0);
     };
-    const Device& best = *std::ranges::max_element(backend_->devices, {}, likeness);
+    const Device& best = *std::ranges::max_element(backend_->devices, {}, rank);
     if (recorded != nullptr && recorded->parent() == 0) ++uses_[best.handle];
     return best;
   }
@@ -70,14 +91,76 @@ class Chooser {
       present +=
           format("{}{} ({})", present.empty() ? "" : ", ", device.selector(), device.about.name);
     }
-    return Unsupported("the {} adapter offers {}{}; see \"urr devices\"", backend_->adapter, what,
-                       present.empty() ? "" : ", only " + present);
+    return Unsupported("offers {}{}", what, present.empty() ? "" : ", only " + present);
   }
 
   const Backend* backend_;
   std::map<Handle, std::vector<Handle>> sub_devices_;
   std::map<Handle, int> uses_;
 };
+
+/// An adapter that may serve, and what messages call it.
+struct Candidate {
+  std::string name;
+  std::function<Backend()> open;
+};
+
+/// The best first.
+std::vector<Candidate> candidates_for(const Options& options) {
+  std::vector<Candidate> candidates;
+  if (options.adapter != "builtin") {
+    const std::string path = options.adapter == "system" ? "" : options.adapter;
+    candidates.push_back({path.empty() ? "system" : path, [path] { return open_system(path); }});
+    if (!options.adapter.empty()) return candidates;
+  }
+  for (const std::uint32_t backend : builtin_backends) {
+    if (options.devices.empty() || options.devices.front().backend.value_or(backend) == backend) {
+      candidates.push_back({format("builtin {}", backend_name(backend)),
+                            [backend] { return open_builtin(backend); }});
+    }
+  }
+  if (candidates.empty()) {
+    throw Unsupported("urr has no builtin adapter for {}; try --adapter system",
+                      options.devices.front().text);
+  }
+  return candidates;
+}
+
+/// oneAPI's CUDA and HIP adapters take neither SPIR-V nor what urr has translated it to.
+void check_system_loads_kernels(const trace::Summary& summary, const Device& device) {
+  const std::uint32_t backend = device.about.backend;
+  if (backend != ur::backend::cuda && backend != ur::backend::hip) return;
+  if (summary.function_calls[static_cast<int>(Function::urProgramCreateWithIL)] != 0 ||
+      std::ranges::any_of(summary.devices(), is_from_builtin_cuda)) {
+    throw Unsupported("cannot load this trace's kernels on {}", device.selector());
+  }
+}
+
+Backend open_candidate(const Candidate& candidate) try {
+  return candidate.open();
+} catch (const Unsupported& error) {
+  throw Unsupported("offers no device: {}", error.what());
+}
+
+/// Throws Unsupported with the rest of a sentence that starts with the adapter's name.
+DeviceChoice choose_from(const Candidate& candidate, const trace::Summary& summary,
+                         const Options& options) {
+  DeviceChoice choice{open_candidate(candidate)};
+  Chooser chooser(choice.backend);
+  const auto recorded = summary.devices();
+  for (std::size_t index = 0; index < std::max<std::size_t>(recorded.size(), 1); ++index) {
+    choice.devices.push_back(
+        options.devices.empty()
+            ? chooser.closest_to(recorded.empty() ? nullptr : recorded[index])
+            : chooser.select(options.devices[options.devices.size() == 1 ? 0 : index]));
+    if (options.adapter.empty() && choice.backend.adapter == "system") {
+      check_system_loads_kernels(summary, choice.devices.back());
+    }
+  }
+  choice.fallback = choice.devices.front();
+  choice.repeats_partitions = options.devices.size() <= 1;
+  return choice;
+}
 
 }  // namespace
 
@@ -92,20 +175,29 @@ void check_selectors(const trace::Summary& summary, const Options& options) {
 }
 
 DeviceChoice choose_devices(const trace::Summary& summary, const Options& options) {
-  if (options.adapter == "builtin")
-    throw Unsupported("this urr was built without its own adapters");
-  DeviceChoice choice{open_system(options.adapter == "system" ? "" : options.adapter)};
-  Chooser chooser(choice.backend);
   const auto recorded = summary.devices();
-  for (std::size_t index = 0; index < std::max<std::size_t>(recorded.size(), 1); ++index) {
-    choice.devices.push_back(
-        options.devices.empty()
-            ? chooser.closest_to(recorded.empty() ? nullptr : recorded[index])
-            : chooser.select(options.devices[options.devices.size() == 1 ? 0 : index]));
+  const auto rank = [&](const DeviceChoice& choice) {
+    return likeness(choice.fallback, recorded.empty() ? nullptr : recorded.front());
+  };
+  std::optional<DeviceChoice> best;
+  std::string reasons;
+  for (const Candidate& candidate : candidates_for(options)) {
+    try {
+      DeviceChoice choice = choose_from(candidate, summary, options);
+      if (!best || rank(choice) > rank(*best)) best = std::move(choice);
+      // Opening another adapter starts its drivers, so that waits until there is a need.
+      if (!options.devices.empty() || rank(*best) == Likeness{true, true, true}) break;
+    } catch (const Unsupported& error) {
+      reasons += format("the {} adapter {}; ", candidate.name, error.what());
+    }
   }
-  choice.fallback = choice.devices.front();
-  choice.repeats_partitions = options.devices.size() <= 1;
-  return choice;
+  if (!best) {
+    const std::string wanted =
+        options.devices.empty() ? "" : format("cannot replay on {}: ", options.devices[0].text);
+    throw Unsupported("{}{}see \"urr devices\"", wanted, reasons);
+  }
+  let_preloaded_library_interpose(best->backend);
+  return std::move(*best);
 }
 
 }  // namespace urr::replay

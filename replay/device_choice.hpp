@@ -19,7 +19,9 @@ struct DeviceChoice {
 /// Throws Error if the number of selectors fits neither all recorded devices nor each.
 void check_selectors(const trace::Summary& summary, const Options& options);
 
-/// Loads the backend. Throws Unsupported if it lacks a device that is asked for.
+/// Loads the adapter that the options name. By default that is the system's where it offers the
+/// device and can load the kernels, and else a builtin one. Throws Unsupported, with each adapter's
+/// reason, if none has the devices.
 DeviceChoice choose_devices(const trace::Summary& summary, const Options& options);
 
 }  // namespace urr::replay

@@ -98,7 +98,10 @@ class Executor {
   void apply(const fb::Note& note, Bytes buffer) {
     switch (note.body_type()) {
       case fb::Body::Device: return queues_.add_device(*note.body_as_Device());
-      case fb::Body::Kernel: return kernels_.describe(*note.body_as_Kernel());
+      case fb::Body::Kernel:
+        programs_.check_sub_group_size(*note.body_as_Kernel());
+        return kernels_.describe(*note.body_as_Kernel());
+      case fb::Body::Translation: return programs_.add_translation(*note.body_as_Translation());
       case fb::Body::Input: return inputs_.add(buffer);
       case fb::Body::Completed: return commands_.complete(*note.body_as_Completed());
       case fb::Body::Change: return host_usm_.apply(*note.body_as_Change());

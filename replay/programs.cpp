@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/text.hpp"
+
 namespace urr::replay {
 namespace {
 
@@ -17,22 +19,69 @@ Function plain_form(Function function) {
 
 }  // namespace
 
-void Programs::check_binary_fits(Handle recorded_device) const {
+void Programs::check_binary_fits(Handle recorded_device, CodeFormat kind) const {
   const auto found = context_->devices.find(recorded_device);
   if (found == context_->devices.end()) return;
   const auto& [recorded, device] = found->second;
   if (recorded.backend == device.about.backend && recorded.name == device.about.name) return;
+  // Whether it suits this GPU's architecture is for the driver to say.
+  if (is_for_cuda(kind) && device.about.backend == ur::backend::cuda) return;
   throw Unsupported(
       "it loads a native binary for {} ({}), which {} ({}) cannot run; replay on such a device, or "
       "record a build that has SPIR-V, with SYCL_CACHE_PERSISTENT unset",
       recorded.name, backend_name(recorded.backend), device.selector(), device.about.name);
 }
 
+/// A size that the device lacks is passed over here, and noted when the kernel is made.
+void Programs::set_sub_group_sizes(Handle program, Bytes module) const {
+  const auto set = context_->choice.backend.extensions.set_sub_group_size;
+  if (set == nullptr) return;
+  for (const auto& [kernel, size] : sub_groups_.sizes_in(module)) {
+    set(pointer_to(program), kernel.c_str(), size, sub_groups_.by_row());
+  }
+}
+
+void Programs::check_sub_group_size(const fb::Kernel& note) {
+  if (has_noted_sub_groups_ || note.sub_group_size() == 0) return;
+  const Device& device = context_->choice.fallback;
+  const auto size = context_->runtime.query<std::uint32_t>(
+      Function::urKernelGetSubGroupInfo,
+      {{Field::hKernel, context_->objects.resolve(HandleType::kernel, note.handle())},
+       {Field::hDevice, device.handle},
+       {Field::propName, ur::kernel_sub_group_info::max_sub_group_size}});
+  if (size.value_or(0) == 0 || size == note.sub_group_size()) return;
+  has_noted_sub_groups_ = true;
+  context_->board.add_caveat(
+      context_->board.issuing.call,
+      format("kernel \"{}\" had sub-groups of {} when recorded, but has {} on {}; results that "
+             "depend on that size differ, in later kernels too",
+             demangle(trace::text_of(note.name())), note.sub_group_size(), size.value_or(0),
+             device.selector()));
+}
+
 void Programs::create(const Call& call) {
-  for (const Handle device : call.arguments.array(Field::phDevices)) check_binary_fits(device);
+  const auto codes = code_of(context_->reader, call.arguments);
+  const auto devices = call.arguments.array(Field::phDevices);
+  for (std::size_t index = 0; index < std::min(devices.size(), codes.size()); ++index) {
+    check_binary_fits(devices[index], format_of(codes[index]));
+  }
   context_->repeat(call);
-  contexts_[context_->live(HandleType::program, call, Field::phProgram)] =
-      context_->live(HandleType::context, call, Field::hContext);
+  const Handle program = context_->live(HandleType::program, call, Field::phProgram);
+  contexts_[program] = context_->live(HandleType::context, call, Field::hContext);
+  if (!codes.empty()) set_sub_group_sizes(program, codes.front());
+}
+
+void Programs::add_translation(const fb::Translation& note) {
+  if (context_->choice.backend.extensions.offer_translation == nullptr) return;
+  translations_.push_back(context_->reader.read(extents_of(note)));
+}
+
+Result Programs::issue_with_translations(const Invocation& invocation) const {
+  const auto offer = context_->choice.backend.extensions.offer_translation;
+  for (const auto& bundle : translations_) offer(bundle.data(), bundle.size());
+  const Result result = context_->issue(invocation);
+  if (!translations_.empty()) offer(nullptr, 0);
+  return result;
 }
 
 std::string Programs::build_log(Handle program, Handle context) const {
@@ -51,14 +100,15 @@ void Programs::build(const Call& call) {
   std::optional<Invocation> invocation;
   invocation.emplace(context_->release, call.function(), call.arguments, context_->objects);
   remove_repeated_devices(*invocation);
-  Result result = context_->issue(*invocation);
+  Result result = issue_with_translations(*invocation);
   if (is_missing(result) && plain_form(call.function()) != call.function()) {
     static constexpr std::array<Rename, 2> no_devices{{{Field::numDevices}, {Field::phDevices}}};
     invocation.emplace(context_->release, plain_form(call.function()), call.arguments,
                        context_->objects, no_devices);
     invocation->set({Field::hContext, context});
-    result = context_->issue(*invocation);
+    result = issue_with_translations(*invocation);
   }
+  translations_.clear();
 
   const Handle built = program | invocation->pointee(Field::phProgram);
   if (result != ur::result::success) {

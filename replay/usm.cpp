@@ -26,6 +26,7 @@ void Usm::place(Allocation& allocation, const Call& call) {
   request.set({{Field::hContext, allocation.place.context},
                {Field::hDevice, allocation.place.device},
                {Field::ppMem, &allocation.block}});
+  if (kept_addresses_.place(allocation, function, frame)) return;
 
   // Kernels may depend on an address's low bits, so the allocation is shifted within a larger one
   // until they are as recorded. The byte beyond keeps end pointers apart from the next allocation.

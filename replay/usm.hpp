@@ -1,6 +1,7 @@
 #pragma once
 
 #include "replay/host_usm.hpp"
+#include "replay/kept_addresses.hpp"
 
 namespace urr::replay {
 
@@ -26,6 +27,7 @@ class Usm {
   Context* context_;
   Commands* commands_;
   HostUsm* host_;
+  KeptAddresses kept_addresses_{*context_};
 };
 
 }  // namespace urr::replay

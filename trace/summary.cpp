@@ -22,7 +22,7 @@ Summary::Summary(const fb::Index& index)
     function_calls[function < function_calls.size() ? function : 0] += counts[function];
   }
   for (const fb::KernelUse* kernel : *index.kernels()) {
-    kernels.push_back({kernel->name()->str(), kernel->launches()});
+    kernels.push_back({kernel->name()->str(), kernel->launches(), kernel->sub_group_size()});
   }
   for (const fb::KeptNote* note : *index.notes()) {
     const Bytes buffer = std::as_bytes(span_of(note->bytes()));
@@ -39,7 +39,7 @@ flatbuffers::Offset<fb::Index> Summary::write(flatbuffers::FlatBufferBuilder& bu
   uses.reserve(kernels.size());
   for (const KernelUse& kernel : kernels) {
     uses.push_back(
-        fb::CreateKernelUse(builder, builder.CreateString(kernel.name), kernel.launches));
+        fb::CreateKernelUse(builder, builder.CreateString(kernel.name), kernel.launches, kernel.sub_group_size));
   }
   std::vector<flatbuffers::Offset<fb::KeptNote>> notes;
   for (const schema::OwnedRecord& note : notes_) {
@@ -93,6 +93,8 @@ void Summary::add_kernel(const fb::Kernel& kernel) {
   const auto [known, is_new] = kernels_by_name_.try_emplace(text_of(kernel.name()), kernels.size());
   if (is_new) kernels.push_back({known->first});
   kernels_by_handle_[kernel.handle()] = known->second;
+  std::uint32_t& sub_group_size = kernels[known->second].sub_group_size;
+  if (sub_group_size == 0) sub_group_size = kernel.sub_group_size();
   inspects_addresses |= kernel.inspects_addresses();
   unaligned_pointers |= kernel.unaligned_pointers();
   atomics |= kernel.atomics();

@@ -11,6 +11,8 @@ namespace urr::trace {
 struct KernelUse {
   std::string name;
   std::uint64_t launches = 0;
+  /// Zero if the recording device did not tell.
+  std::uint32_t sub_group_size = 0;
 };
 
 /// What can be said of a whole trace without reading it. The index stores it, and a scan of the

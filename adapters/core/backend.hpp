@@ -83,6 +83,9 @@ struct Source {
   std::string options;
 };
 
+/// The calling thread's offers; see OfferTranslation.
+std::vector<std::span<const std::byte>>& offered_translations();
+
 // Commands
 
 struct Argument {

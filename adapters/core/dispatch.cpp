@@ -110,6 +110,12 @@ Result set_sub_group_size(void* handle, const char* kernel, std::uint32_t size, 
   });
 }
 
+void offer_translation(const void* bundle, std::size_t size) {
+  auto& offers = backend::offered_translations();
+  if (!bundle) return offers.clear();
+  offers.emplace_back(static_cast<const std::byte*>(bundle), size);
+}
+
 Result reserve(const AddressRange* ranges, std::size_t count, bool* reserved) {
   return guarded([&] {
     if (count != 0) not_null(ranges);
@@ -125,6 +131,7 @@ const Entry extensions[] = {
     {"urrExplainNoDevice", reinterpret_cast<void*>(ExplainNoDevice{explain_no_device})},
     {"urrProgramSetSubGroupSize",
      reinterpret_cast<void*>(ProgramSetSubGroupSize{set_sub_group_size})},
+    {"urrOfferTranslation", reinterpret_cast<void*>(OfferTranslation{offer_translation})},
     {"urrReserveAddresses", reinterpret_cast<void*>(ReserveAddresses{reserve})},
     {"urrPlaceNextAllocation", reinterpret_cast<void*>(PlaceNextAllocation{place_next_allocation})},
 };

@@ -29,6 +29,11 @@ using ExplainNoDevice = const char* (*)();
 using ProgramSetSubGroupSize = Result (*)(void* program, const char* kernel, std::uint32_t size,
                                           bool by_row);
 
+/// "urrOfferTranslation". Offers a bundle that urr-translate made from the program which this
+/// thread builds or links next. Of several, a device takes the one for the latest architecture
+/// that it can run; with none, it translates. The bytes must last until null takes all offers back.
+using OfferTranslation = void (*)(const void* bundle, std::size_t size);
+
 struct AddressRange {
   std::uint64_t address = 0;
   std::uint64_t size = 0;

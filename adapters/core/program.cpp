@@ -73,6 +73,11 @@ void link_programs(Context& context, std::span<Device* const> devices, std::uint
 
 }  // namespace
 
+std::vector<std::span<const std::byte>>& backend::offered_translations() {
+  thread_local std::vector<std::span<const std::byte>> offers;
+  return offers;
+}
+
 Program::~Program() {
   best_effort([&] {
     for (Target& each : targets) {

@@ -1,6 +1,7 @@
 // Memory and streams.
 #include "adapters/cuda/context.hpp"
 
+#include <atomic>
 #include <cstring>
 #include <optional>
 
@@ -13,10 +14,39 @@ CUmemLocation location(CUmemLocationType type, int id = 0) {
   return {type, id};
 }
 
+/// A stream, and how far it is known to have got. Asking the driver about an event costs a third
+/// of a launch, so one question about the stream answers for all the events in it.
+class Progress {
+ public:
+  Progress() { check(cu().cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "cuStreamCreate"); }
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { cu().cuStreamDestroy(stream_); }
+
+  CUstream stream() const { return stream_; }
+  /// Numbers an event that has just been recorded.
+  std::uint64_t count_event() { return ++recorded_; }
+
+  /// False means that only the event itself can tell.
+  bool has_passed(std::uint64_t event) {
+    constexpr std::uint64_t worth_asking = 8;
+    if (event <= passed_) return true;
+    const std::uint64_t last = recorded_;
+    if (last - event < worth_asking || cu().cuStreamQuery(stream_) != CUDA_SUCCESS) return false;
+    passed_ = last;
+    return true;
+  }
+
+ private:
+  CUstream stream_ = nullptr;
+  std::atomic<std::uint64_t> recorded_ = 0;
+  std::atomic<std::uint64_t> passed_ = 0;
+};
+
 class Signal : public backend::Signal {
  public:
-  Signal(Device& device, bool timed)
-      : device_(device), timed_(timed), end_(device.take_event(timed)) {
+  Signal(Device& device, std::shared_ptr<Progress> progress, bool timed)
+      : device_(device), progress_(std::move(progress)), timed_(timed), end_(device.take_event(timed)) {
     if (timed) submitted_ = host_time();
   }
   ~Signal() override {
@@ -28,7 +58,10 @@ class Signal : public backend::Signal {
     start_ = device_.take_event(true);
     check(cu().cuEventRecord(start_, stream), "cuEventRecord");
   }
-  void record_end(CUstream stream) { check(cu().cuEventRecord(end_, stream), "cuEventRecord"); }
+  void record_end(CUstream stream) {
+    check(cu().cuEventRecord(end_, stream), "cuEventRecord");
+    number_ = progress_->count_event();
+  }
   CUevent end() const { return end_; }
 
   ur_event_status_t status() override {
@@ -37,7 +70,10 @@ class Signal : public backend::Signal {
     return status == CUDA_SUCCESS ? UR_EVENT_STATUS_COMPLETE : UR_EVENT_STATUS_ERROR;
   }
 
-  void wait() override { check(cu().cuEventSynchronize(end_), "waiting for the device"); }
+  void wait() override {
+    if (progress_->has_passed(number_)) return;
+    check(cu().cuEventSynchronize(end_), "waiting for the device");
+  }
 
   // Kept, since asking again after the clock's anchor has moved would round differently.
   backend::Times times() override {
@@ -48,6 +84,8 @@ class Signal : public backend::Signal {
 
  private:
   Device& device_;
+  std::shared_ptr<Progress> progress_;
+  std::uint64_t number_ = 0;
   bool timed_;
   CUevent start_ = nullptr;
   CUevent end_;
@@ -60,9 +98,9 @@ class Stream : public backend::Stream {
  public:
   Stream(Device& device, bool timed) : device_(device), timed_(timed) {
     device.activate();
-    check(cu().cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "cuStreamCreate");
+    progress_ = std::make_shared<Progress>();
+    stream_ = progress_->stream();
   }
-  ~Stream() override { cu().cuStreamDestroy(stream_); }
 
   backend::SignalPtr submit(const backend::Command& command,
                             std::span<backend::Signal* const> waits, bool signal) override {
@@ -71,7 +109,7 @@ class Stream : public backend::Stream {
       check(cu().cuStreamWaitEvent(stream_, static_cast<Signal*>(wait)->end(), 0),
             "cuStreamWaitEvent");
     }
-    const auto result = signal ? std::make_shared<Signal>(device_, timed_) : nullptr;
+    const auto result = signal ? std::make_shared<Signal>(device_, progress_, timed_) : nullptr;
     if (signal && timed_ && !std::holds_alternative<backend::Marker>(command)) {
       result->record_start(stream_);
     }
@@ -156,6 +194,7 @@ class Stream : public backend::Stream {
 
   Device& device_;
   bool timed_;
+  std::shared_ptr<Progress> progress_;
   CUstream stream_ = nullptr;
   LaunchScratch scratch_;
 };

@@ -282,13 +282,28 @@ class Module : public backend::Module {
   CUmodule module_ = nullptr;
 };
 
+/// PTX runs on its own architecture and on every later one.
+std::optional<translate::Bundle> best_offer(int architecture) {
+  std::optional<translate::Bundle> best;
+  int latest = 0;
+  for (const auto offer : backend::offered_translations()) {
+    translate::Bundle bundle = translate::parse_bundle(offer);
+    const int made_for = translate::cuda_architecture(bundle.target);
+    if (made_for <= latest || made_for > architecture) continue;
+    latest = made_for;
+    best = std::move(bundle);
+  }
+  return best;
+}
+
 translate::Bundle translate_sources(const Device& device,
                                     std::span<const backend::Source> sources) {
+  const int architecture = device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
+                           device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  if (auto offered = best_offer(architecture)) return std::move(*offered);
+
   translate::Request request;
-  request.target =
-      "cuda:sm_" +
-      std::to_string(device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
-                     device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+  request.target = "cuda:sm_" + std::to_string(architecture);
   for (const backend::Source& source : sources) {
     require(spirv::is_spirv(*source.code), UR_RESULT_ERROR_PROGRAM_LINK_FAILURE,
             "SPIR-V cannot be linked with a binary");

@@ -102,6 +102,9 @@ struct Bundle {
 /// The most parameter bytes that a kernel can take, the hidden ones included.
 inline constexpr std::uint32_t max_parameter_bytes = 32764;
 
+/// 90 for "cuda:sm_90" and "cuda:sm_90a". Zero for any target that is not of that form.
+int cuda_architecture(std::string_view target);
+
 /// Looks at the magic number only: tells a bundle from SPIR-V, bare PTX or a cubin.
 bool is_bundle(std::span<const std::byte> bytes);
 

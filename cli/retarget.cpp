@@ -1,0 +1,46 @@
+#include "replay/retarget.hpp"
+
+#include "cli/commands.hpp"
+#include "cli/staged_files.hpp"
+
+namespace urr::cli {
+namespace {
+
+replay::Retargeting write_trace(trace::Reader& reader, const ConvertArguments& arguments,
+                                const std::string& target) {
+  const std::filesystem::path output(arguments.output);
+  if (!output.has_filename()) throw Error("-o must name a file, not \"{}\"", arguments.output);
+  StagedFiles files(output.parent_path(), {.overwrite = arguments.force});
+  Descriptor file = files.create(output.filename());
+  replay::Retargeting result;
+  try {
+    trace::Writer writer(std::move(file));
+    result = replay::retarget(reader, target, writer, StagedFiles::stop_if_signalled);
+  } catch (const trace::Damaged& error) {
+    throw Error("{} is damaged: {}", arguments.file, error.what());
+  } catch (const Unsupported&) {
+    throw;
+  } catch (const Error& error) {
+    throw Error("cannot write {}: {}", arguments.output, error.what());
+  }
+  files.commit();
+  return result;
+}
+
+}  // namespace
+
+int retarget(const ConvertArguments& arguments, const std::string& target) {
+  replay::check_target(target);
+  trace::Reader reader(arguments.file);
+  const replay::Retargeting result = write_trace(reader, arguments, target);
+  if (!reader.is_complete()) {
+    tell(format("{} ends early: {}", arguments.file, reader.incompleteness()));
+  }
+  for (const std::string& obstacle : result.obstacles) tell(obstacle);
+  tell(format("wrote {}, with {} translated for {}{}", arguments.output,
+              counted(result.programs, "program"), target,
+              result.obstacles.empty() ? "" : "; a replay there stops at the first call above"));
+  return result.obstacles.empty() ? 0 : 3;
+}
+
+}  // namespace urr::cli

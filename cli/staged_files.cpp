@@ -1,0 +1,101 @@
+#include "cli/staged_files.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "support/error.hpp"
+
+namespace urr::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array ending_signals{SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+volatile std::sig_atomic_t held_signal = 0;
+
+/// A signal that the caller ignores, as nohup does, stays ignored.
+void handle_ending_signals(void (*handler)(int)) {
+  for (const int number : ending_signals) {
+    if (std::signal(number, handler) == SIG_IGN) std::signal(number, SIG_IGN);
+  }
+}
+
+Error cannot_write(const fs::path& path) {
+  return Error("cannot write {}: {}", path.string(), last_error());
+}
+
+}  // namespace
+
+StagedFiles::StagedFiles(fs::path folder, Options options)
+    : folder_(std::move(folder)), overwrite_(options.overwrite) {
+  handle_ending_signals([](int number) { held_signal = number; });
+  std::signal(SIGXFSZ, SIG_IGN);
+  owns_folder_ = options.make_folder && mkdir(folder_.c_str(), 0700) == 0;
+  const bool lacks_folder = options.make_folder && !owns_folder_ && errno != EEXIST;
+  std::string staging = folder_ / ".urr-XXXXXX";
+  if (lacks_folder || mkdtemp(staging.data()) == nullptr) {
+    const std::string cause = last_error();
+    clean_up();
+    throw Error("cannot write in {}: {}", folder_.empty() ? "." : folder_.string(), cause);
+  }
+  staging_ = std::move(staging);
+}
+
+StagedFiles::~StagedFiles() {
+  clean_up();
+}
+
+void StagedFiles::clean_up() {
+  std::error_code ignored;
+  if (!staging_.empty()) fs::remove_all(staging_, ignored);
+  if (owns_folder_) rmdir(folder_.c_str());
+  handle_ending_signals(SIG_DFL);
+  if (held_signal != 0) std::raise(held_signal);
+}
+
+void StagedFiles::stop_if_signalled() {
+  if (held_signal != 0) throw Error("stopped by a signal");
+}
+
+void StagedFiles::check_is_free(const fs::path& path) const {
+  struct stat status{};
+  if (lstat(path.c_str(), &status) != 0) return;
+  if (!S_ISREG(status.st_mode)) {
+    throw Error("{} exists, and is not a regular file; choose another name with -o", path.string());
+  }
+  if (!overwrite_) {
+    throw Error("{} exists; choose another name with -o, or pass --force", path.string());
+  }
+}
+
+Descriptor StagedFiles::create(const std::string& name) {
+  stop_if_signalled();
+  check_is_free(folder_ / name);
+  const fs::path staged = fs::path(staging_) / name;
+  Descriptor file(open(staged.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!file) throw cannot_write(folder_ / name);
+  names_.push_back(name);
+  return file;
+}
+
+void StagedFiles::write(const std::string& name, Bytes bytes) {
+  const Descriptor file = create(name);
+  if (!write_all(file.get(), bytes)) throw cannot_write(folder_ / name);
+}
+
+void StagedFiles::commit() {
+  stop_if_signalled();
+  for (const std::string& name : names_) check_is_free(folder_ / name);
+  for (const std::string& name : names_) {
+    if (std::rename((fs::path(staging_) / name).c_str(), (folder_ / name).c_str()) != 0) {
+      throw cannot_write(folder_ / name);
+    }
+  }
+  owns_folder_ = false;
+}
+
+}  // namespace urr::cli

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "support/system.hpp"
+
+namespace urr::cli {
+
+/// New files in one folder, which only their owner can read. They get their names in commit(), and
+/// are removed if it is not reached. Meanwhile a signal to end the program is held back until that
+/// is done, so only one may exist at a time. Failures are thrown as Error.
+class StagedFiles {
+ public:
+  struct Options {
+    bool overwrite = false;
+    bool make_folder = false;
+  };
+
+  StagedFiles(std::filesystem::path folder, Options options);
+  StagedFiles(const StagedFiles&) = delete;
+  StagedFiles& operator=(const StagedFiles&) = delete;
+  ~StagedFiles();
+
+  Descriptor create(const std::string& name);
+  void write(const std::string& name, Bytes bytes);
+  void commit();
+
+  /// Throws if such a signal has come.
+  static void stop_if_signalled();
+
+ private:
+  void check_is_free(const std::filesystem::path& path) const;
+  void clean_up();
+
+  std::filesystem::path folder_;
+  std::string staging_;
+  bool overwrite_;
+  bool owns_folder_ = false;
+  std::vector<std::string> names_;
+};
+
+}  // namespace urr::cli
