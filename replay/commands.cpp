@@ -176,6 +176,12 @@ std::optional<CommandName> Commands::drain() {
     } else if (!wait_at_most(command, patience)) {
       return command.name;
     }
+    // The program may have read the result without waiting, but nothing was recorded of it.
+    const std::uint64_t unseen = claims_.release(command.host.writes, command.name.call).bytes();
+    if (unseen != 0) {
+      context_->board.add_unchecked(command.name.call, unseen,
+                                    "the program never waited for this copy to the host");
+    }
     retire(command);
   }
   return std::nullopt;

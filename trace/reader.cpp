@@ -130,7 +130,7 @@ std::string Reader::incompleteness() const {
   if (end->wait_status() >= 0 && WIFSIGNALED(end->wait_status())) {
     return format("the program {}", describe_end(end->wait_status()));
   }
-  return "the process ended or was replaced without calling exit()";
+  return "the process was killed, or replaced by exec";
 }
 
 std::uint64_t Reader::data_size() const {

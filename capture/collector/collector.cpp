@@ -92,7 +92,7 @@ void Collector::finish(int wait_status) {
     check_record(call.record, true);
     writer_->add_call(call.record, {thread, call.entry});
   }
-  // A program may leave by _exit(), and may be killed after exit() has begun.
+  // The status is the better witness: a program may be killed after exit() has begun.
   const bool clean = wait_status < 0 ? ring_->writer_called_exit() : WIFEXITED(wait_status);
   flatbuffers::FlatBufferBuilder builder;
   writer_->add_note(trace::finish_note(builder, fb::CreateEnd(builder, wait_status, clean, now())));

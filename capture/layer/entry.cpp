@@ -1,5 +1,6 @@
 // The way in through LD_PRELOAD: every exported ur* function leads to intercept().
 #include <dlfcn.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -24,10 +25,25 @@ thread_local Caller* caller = nullptr;
 
 Attachment& attachment();
 
+/// The collector cannot learn the exit status of a process that it did not start.
+std::atomic<Session*> recorded_session = nullptr;
+pid_t recorded_process = 0;
+
+void note_exit() {
+  // A child made by vfork shares these variables.
+  if (Session* session = recorded_session; session != nullptr && getpid() == recorded_process) {
+    session->journal.note_exit();
+  }
+}
+
+[[noreturn]] void exit_at_once(int status) {
+  while (true) syscall(SYS_exit_group, status);
+}
+
 /// There is no safe way on: the arguments of an unknown release cannot even be passed along.
 [[noreturn]] void give_up(const std::exception& error) {
   tell(format("cannot record: {}", error.what()));
-  _exit(recording_failed);
+  exit_at_once(recording_failed);
 }
 
 Attachment* attach() try {
@@ -45,9 +61,9 @@ Attachment* attach() try {
   attached->session = new Session(attached->runtime, runtime::library_path(loader), ring);
   pthread_key_create(&attached->caller_key, [](void*) { delete std::exchange(caller, nullptr); });
   pthread_atfork(nullptr, nullptr, [] { attachment().session = nullptr; });
-  std::atexit([] {
-    if (Session* session = attachment().session) session->journal.note_exit();
-  });
+  recorded_process = getpid();
+  recorded_session = attached->session;
+  std::atexit(note_exit);
   return attached;
 } catch (const std::exception& error) {
   give_up(error);
@@ -115,4 +131,10 @@ extern "C" [[gnu::visibility("default")]] int pthread_create(pthread_t* thread,
                                                              void* (*start)(void*),
                                                              void* argument) noexcept {
   return urr::capture::create_thread(thread, attributes, start, argument);
+}
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] void _exit(int status) {
+  urr::capture::note_exit();
+  urr::capture::exit_at_once(status);
 }

@@ -10,7 +10,7 @@ bool urr_waited(const Sandbox& box) {
   return std::ranges::any_of(box.notes("completed"), [](const Json& note) { return note.at("awaited_by_urr") == true; });
 }
 
-TEST_CASE("--overlap never waits for a kernel, and the default does") {
+TEST_CASE("option --overlap never waits for a kernel, and the default does") {
   const Sandbox box;
   box.record(ur_case("blend_on_shared_memory"));
   CHECK(urr_waited(box));
@@ -22,14 +22,14 @@ TEST_CASE("--overlap never waits for a kernel, and the default does") {
   CHECK(box.expect("unchecked", {}, with_fault("skip-launch")).number("unchecked_bytes") == 1024);
 }
 
-TEST_CASE("--overlap gives no false divergence on random programs") {
+TEST_CASE("option --overlap gives no false divergence on random programs") {
   const Sandbox box;
   const std::string seed = GENERATE("101", "102", "103", "104", "105", "106");
   box.record({built("tests/programs/random_program"), seed}, {"--overlap"});
   box.expect("match");
 }
 
-TEST_CASE("--strict turns unchecked bytes into exit 3") {
+TEST_CASE("option --strict turns unchecked bytes into exit 3") {
   const Sandbox box;
   const Outcome recorded = box.record(sycl_case("kernel_spins_on_a_flag"));
   CHECK_THAT(recorded.err, ContainsSubstring("warning") && ContainsSubstring("--wait"));
@@ -46,7 +46,7 @@ TEST_CASE("a kernel that spins beside its result neither hangs nor counts as che
   CHECK(box.expect("unchecked").number("unchecked_bytes") == 12);
 }
 
-TEST_CASE("--fill sets new memory, and bytes that nothing wrote never diverge") {
+TEST_CASE("option --fill sets new memory, and bytes that nothing wrote never diverge") {
   const Sandbox box;
   const Words program = ur_case("half_written_download");
   box.record(program, {"--fill", "0xAB"});
@@ -63,7 +63,7 @@ TEST_CASE("--fill sets new memory, and bytes that nothing wrote never diverge") 
   box.expect("match", {"--strict"});
 }
 
-TEST_CASE("--outputs all works on buffers, images, graphs and pointers") {
+TEST_CASE("option --outputs all works on buffers, images, graphs and pointers") {
   const Sandbox box;
   const Words program = GENERATE(Words{built("samples/stencil")}, ur_case("sampled_image_copies_its_host_memory"),
                                  ur_case("command_buffer_enqueued_many_times"), sycl_case("list_built_by_a_kernel"),
@@ -75,7 +75,7 @@ TEST_CASE("--outputs all works on buffers, images, graphs and pointers") {
   CHECK_FALSE(box.expect("diverged", {}, with_fault("skip-launch,no-command-buffers")).report.at("culprit").is_null());
 }
 
-TEST_CASE("--schedule serial waits after each command") {
+TEST_CASE("option --schedule serial waits after each command") {
   const Sandbox box;
   box.record({built("samples/pipeline")});
   std::filesystem::rename(box.path(), box.path("pipeline.urr"));
@@ -95,7 +95,7 @@ TEST_CASE("--schedule serial waits after each command") {
   CHECK(commands_in_a_row("recorded") > 1);
 }
 
-TEST_CASE("--device is given once for all recorded devices, or once for each") {
+TEST_CASE("option --device is given once for all recorded devices, or once for each") {
   const Sandbox box;
   box.record(ur_case(GENERATE("sub_devices_in_one_context", "sub_devices_in_two_contexts")));
   const std::size_t devices = box.info().at("devices").size();
@@ -116,7 +116,7 @@ TEST_CASE("--device is given once for all recorded devices, or once for each") {
   CHECK_THAT(too_many.err, ContainsSubstring("once for each"));
 }
 
-TEST_CASE("--list-relocations shows that allocations lie at other addresses") {
+TEST_CASE("option --list-relocations shows that allocations lie at other addresses") {
   const Sandbox box;
   box.record(sycl_case("list_built_by_the_host"));
   const Replayed replayed = box.expect("match", {"--list-relocations"});
@@ -129,7 +129,7 @@ TEST_CASE("--list-relocations shows that allocations lie at other addresses") {
   CHECK(moved == replayed.number("relocations"));
 }
 
-TEST_CASE("--adapter takes the path of an adapter") {
+TEST_CASE("option --adapter takes the path of an adapter") {
   const Sandbox box;
   box.record(ur_case("chain_on_device_memory"));
   const std::string adapter = built("lib/urr/libur_adapter_urr_opencl.so");

@@ -26,17 +26,22 @@ Words outermost_traced_calls(const std::string& output) {
 
 TEST_CASE("the recorded calls are those that UR's tracing layer prints") {
   const Sandbox box;
-  const std::string sample = GENERATE("stencil", "pipeline", "bare_ur");
+  const std::string sample = GENERATE("stencil", "pipeline", "reduction");
   const Environment tracing{{"UR_ENABLE_LAYERS", "UR_LAYER_TRACING"}, {"UR_LOG_TRACING", "level:info;output:stderr"}};
   const Words traced = outermost_traced_calls(box.record({built("samples/" + sample)}, {}, tracing).err);
-  const std::size_t native_count = outermost_traced_calls(box.run({built("samples/" + sample)}, tracing).err).size();
+  const Words native = outermost_traced_calls(box.run({built("samples/" + sample)}, tracing).err);
 
   // The tracing layer sees neither the loader's own functions nor anything before it is set up.
   std::vector<Json> calls = box.calls();
   std::erase_if(calls, [](const Json& call) { return call.at("function").get<std::string>().starts_with("urLoader"); });
   REQUIRE(calls.size() > 20);
-  const auto polls = std::ranges::count(calls, "urEventGetInfo", [](const Json& call) { return call.at("function"); });
-  if (polls == 0) CHECK(calls.size() == native_count);
+  // An unrecorded run makes the same calls, except that SYCL polls events as timing has it.
+  std::map<std::string, int> recorded_counts;
+  std::map<std::string, int> native_counts;
+  for (const Json& call : calls) ++recorded_counts[call.at("function")];
+  for (const std::string& text : native) ++native_counts[text.substr(0, text.find('('))];
+  recorded_counts["urEventGetInfo"] = native_counts["urEventGetInfo"];
+  CHECK(recorded_counts == native_counts);
 
   // It sees the recorder's calls as well, so the program's are a subsequence of what it prints.
   auto line = traced.begin();
