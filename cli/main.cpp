@@ -54,7 +54,10 @@ CLI::App* add_replay(CLI::App& app, ReplayArguments& arguments) {
                    "(default: the one most like the recorded one)")
       ->type_name("SELECTOR")
       ->allow_extra_args(false);
-  command->add_option("--adapter", arguments.adapter, "system, builtin, or a UR adapter's library (default: the system's if it offers the device and can load the kernels, else builtin)")
+  command
+      ->add_option("--adapter", arguments.adapter,
+                   "system, builtin, or a UR adapter's library (default: the system's if it offers "
+                   "the device and can load the kernels, else builtin)")
       ->type_name("WHICH");
   command->add_flag("--strict", arguments.strict, "Exit 3 if anything goes unchecked");
   command

@@ -163,8 +163,8 @@ void let_preloaded_library_interpose(Backend& backend) {
   using Interpose = void* (*)(const char* name, void* function);
   const auto interpose = reinterpret_cast<Interpose>(dlsym(RTLD_DEFAULT, "urrInterpose"));
   if (interpose == nullptr || backend.get_function == nullptr) return;
-  backend.runtime = std::make_shared<const runtime::Runtime>(
-      builtin_release(), [&](const char* name) -> void* {
+  backend.runtime =
+      std::make_shared<const runtime::Runtime>(builtin_release(), [&](const char* name) -> void* {
         void* function = backend.get_function(name);
         return function != nullptr ? interpose(name, function) : nullptr;
       });

@@ -119,8 +119,8 @@ class Retargeter {
     const std::vector<fb::Extent> extents{{data_end_, bytes.size()}};
     data_end_ += bytes.size();
     flatbuffers::FlatBufferBuilder builder;
-    writer_->add_note(
-        trace::finish_note(builder, fb::CreateTranslationDirect(builder, target_.c_str(), &extents)));
+    writer_->add_note(trace::finish_note(
+        builder, fb::CreateTranslationDirect(builder, target_.c_str(), &extents)));
     ++result.programs;
   } catch (const translate::TranslationError& error) {
     add_obstacle(call, format("the program cannot be translated: {}", error.what()));
@@ -129,7 +129,8 @@ class Retargeter {
   /// A kernel that the program never made is no obstacle.
   void check_kernel(const Call& call) {
     auto& unsupported = programs_[call.arguments.get(Field::hProgram)].unsupported;
-    if (const auto found = unsupported.extract(std::string(call.arguments.text(Field::pKernelName)))) {
+    if (const auto found =
+            unsupported.extract(std::string(call.arguments.text(Field::pKernelName)))) {
       add_obstacle(call, format("kernel \"{}\" cannot be translated: {}", demangle(found.key()),
                                 found.mapped()));
     }

@@ -56,8 +56,8 @@ void Usm::fill(Allocation& allocation) {
   const std::span memory(pointer_to(allocation.live), size);
   fill_lazily(memory, value);
   const Handle context = allocation.place.context;
-  PageTracker* tracker = context_->tracking.tracker_for(
-      context, context_->context_devices[context], allocation.kind, size);
+  PageTracker* tracker = context_->tracking.tracker_for(context, context_->context_devices[context],
+                                                        allocation.kind, size);
   allocation.shadow = std::make_unique<Shadow>(memory, value, tracker);
 }
 

@@ -38,8 +38,8 @@ flatbuffers::Offset<fb::Index> Summary::write(flatbuffers::FlatBufferBuilder& bu
   std::vector<flatbuffers::Offset<fb::KernelUse>> uses;
   uses.reserve(kernels.size());
   for (const KernelUse& kernel : kernels) {
-    uses.push_back(
-        fb::CreateKernelUse(builder, builder.CreateString(kernel.name), kernel.launches, kernel.sub_group_size));
+    uses.push_back(fb::CreateKernelUse(builder, builder.CreateString(kernel.name), kernel.launches,
+                                       kernel.sub_group_size));
   }
   std::vector<flatbuffers::Offset<fb::KeptNote>> notes;
   for (const schema::OwnedRecord& note : notes_) {

@@ -46,7 +46,10 @@ class Progress {
 class Signal : public backend::Signal {
  public:
   Signal(Device& device, std::shared_ptr<Progress> progress, bool timed)
-      : device_(device), progress_(std::move(progress)), timed_(timed), end_(device.take_event(timed)) {
+      : device_(device),
+        progress_(std::move(progress)),
+        timed_(timed),
+        end_(device.take_event(timed)) {
     if (timed) submitted_ = host_time();
   }
   ~Signal() override {

@@ -1,0 +1,367 @@
+"""Replays traces from the CPU device on a real NVIDIA GPU, and checks and times the CUDA adapter.
+
+    scripts/run python3 tests/gpu/check.py prepare FOLDER    # after a build; needs no GPU
+    python3 FOLDER/check.py run                              # needs the driver and nvcc only
+
+`prepare` records the samples and every case of tests/programs, retargets them, and fills FOLDER
+with all that `run` needs. `run` prints a report in Markdown, and exits with 1 if a result is wrong.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from packing import copy_stripped, libraries_of, pack_compiler
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+SAMPLES = ["bare_ur", "pipeline", "reduction", "stencil"]
+CASE_PROGRAMS = ["ur_cases", "sycl_cases", "device_global_cases", "aot_cases"]
+LACKS_FEATURE = 77
+LAUNCHES_A_ROUND = 400
+ROUNDS = 1000
+
+# Traces whose results are floats that the GPU may round otherwise, with the largest bound in ulp.
+ROUNDED: dict[str, int] = {}
+# Traces that need what the CUDA adapter lacks, with a part of the reason that replay must give.
+BEYOND_CUDA: dict[str, str] = {}
+
+Report = dict[str, Any]
+
+
+def execute(*command: str | Path, **environment: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command, env=os.environ | environment, text=True, capture_output=True, timeout=300
+    )
+
+
+def require(*command: str | Path, **environment: str) -> str:
+    done = execute(*command, **environment)
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def workloads(build: Path) -> dict[str, list[str | Path]]:
+    """By the trace's path, whose folder says what replay should make of it."""
+    found: dict[str, list[str | Path]] = {
+        f"match/{name}": [build / "samples" / name] for name in SAMPLES
+    }
+    for name in CASE_PROGRAMS:
+        program = build / "tests/programs" / name
+        for line in require(program, "--list").splitlines():
+            case, expectation = line.split("\t")
+            if expectation != "special":
+                found[f"{expectation}/{name}.{case}"] = [program, case]
+    for rounds in [1, ROUNDS + 1]:
+        found[f"timed/{rounds}"] = [build / "tests/gpu_program", "launches", str(rounds)]
+    return found
+
+
+def record(build: Path, command: list[str | Path], trace: Path) -> None:
+    wait = ["--wait", "0.3"] if "kernel_spins" in trace.name else []
+    recording = [build / "bin/urr", "record", "--force", *wait, "-o", trace, "--", *command]
+    # What oneAPI's adapter cannot run, urr's own mostly can.
+    builtin = {"UR_ADAPTERS_FORCE_LOAD": str(build / "lib/urr/libur_adapter_urr_opencl.so")}
+    for environment in [{}, builtin]:
+        done = execute(*recording, **environment)
+        if done.returncode == 0:
+            return
+        if done.returncode != LACKS_FEATURE:
+            sys.exit(f"cannot record {trace.stem}:\n{done.stderr}")
+    print(f"left out, as the CPU device cannot run it: {trace.stem}", file=sys.stderr)
+    trace.unlink()
+
+
+def prepare_traces(folder: Path, build: Path, target: str, only: str) -> None:
+    for name, command in workloads(build).items():
+        trace = folder / f"traces/{name}.urr"
+        if not re.search(only, name):
+            continue
+        trace.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            recorded = Path(scratch, trace.name)
+            record(build, command, recorded)
+            if not recorded.exists():
+                continue
+            if trace.stem in SAMPLES:
+                (folder / "traces/plain").mkdir(exist_ok=True)
+                shutil.copy(recorded, folder / "traces/plain")
+            done = execute(
+                build / "bin/urr", "retarget", recorded, "--for", target, "--force", "-o", trace
+            )
+            if done.returncode not in (0, 3) or not trace.exists():
+                sys.exit(done.stderr)
+
+
+def prepare_programs(folder: Path, build: Path, target: str) -> None:
+    sys.path.append(str(ROOT / "tests/translate"))
+    from images import spirv_modules
+
+    tools = [
+        build / path
+        for path in [
+            "bin/urr-translate",
+            "samples/bare_ur",
+            "samples/reduction",
+            "tests/gpu_program",
+            "tests/liburr_faults.so",
+            "tests/adapters/adapter_contract_tests",
+            "benchmarks/adapters/adapter_benchmark",
+            "benchmarks/translate/translate_benchmark",
+        ]
+    ]
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name)
+        copy_stripped(build / "bin/urr", root / "bin")
+        for pattern in ["*urr_cuda.so", "*layer.so"]:
+            copy_stripped(next((build / "lib/urr").glob(pattern)), root / "lib/urr")
+        # Apart from urr, which must do without them.
+        for file in [*tools, *(libraries_of(*tools[1:]))]:
+            copy_stripped(file, root / "tools")
+        for pattern in ["*.spv", "foreign.*"]:
+            for file in (build / "tests/adapters").glob(pattern):
+                shutil.copy(file, root / "tools")
+        shutil.copy(ROOT / "benchmarks/translate/kernels.cu", root / "tools")
+        kernels = (build / "benchmarks/translate/translate_kernels").read_bytes()
+        (root / "tools/timed.spv").write_bytes(next(spirv_modules(kernels)))
+        (root / "target").write_text(target)
+        with tarfile.open(folder / "programs.tar.xz", "w:xz", preset=0) as packed:
+            packed.add(root, ".")
+
+
+def prepare(folder: Path, build: Path, target: str, only: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for script in HERE.glob("*.py"):
+        shutil.copy(script, folder)
+    prepare_traces(folder, build, target, only)
+    prepare_programs(folder, build, target)
+    pack_compiler(folder / "compiler.tar.xz")
+
+
+class Check:
+    """Each part prints its share of the report, and notes what is wrong."""
+
+    def __init__(self, folder: Path, root: Path) -> None:
+        for archive in folder.glob("*.tar.xz"):
+            with tarfile.open(archive) as packed:
+                packed.extractall(root, filter="data")
+        self.root, self.traces, self.tools = root, folder / "traces", root / "tools"
+        self.urr = root / "bin/urr"
+        self.adapter = str(root / "lib/urr/libur_adapter_urr_cuda.so")
+        self.wrong: list[str] = []
+        compiler = root / "compiler"
+        libraries = [str(self.tools), str(compiler), os.environ.get("LD_LIBRARY_PATH", "")]
+        self.with_tools = {
+            "LD_LIBRARY_PATH": ":".join(filter(None, libraries)),
+            "URR_TRANSLATOR": str(self.tools / "urr-translate"),
+            "URR_TRANSLATION_CACHE": str(root / "cache"),
+            "URR_LLVM_SPIRV": str(compiler / "llvm-spirv-19"),
+            "URR_LIBDEVICE": str(compiler / "libdevice.10.bc"),
+        }
+
+    def replay(self, trace: Path, *options: str, **environment: str) -> Report:
+        done = execute(self.urr, "replay", trace, "--json", *options, **environment)
+        if not done.stdout:
+            sys.exit(f"{trace.name}: {done.stderr}")
+        return json.loads(done.stdout)
+
+    def replay_on_gpu(self, trace: Path, **environment: str) -> Report:
+        return self.replay(trace, "--device", "cuda:0", "--timeout", "30", **environment)
+
+    def replay_all(self, traces: list[Path], **environment: str) -> dict[str, Report]:
+        with ThreadPoolExecutor(8) as pool:
+            reports = pool.map(lambda trace: self.replay_on_gpu(trace, **environment), traces)
+            return dict(zip([trace.stem for trace in traces], reports, strict=True))
+
+    def row(self, what: str, result: str, is_right: bool, detail: object = "") -> None:
+        print(f"| {what} | {result}{'' if is_right else ' (WRONG)'} |", flush=True)
+        if not is_right:
+            self.wrong.append(f"{what}: {detail}")
+
+    def judge(self, name: str, report: Report) -> None:
+        """For a trace that matches on the CPU."""
+        verdict, reason = report["verdict"], (report["stop"] or {}).get("reason", "")
+        if verdict == "diverged":
+            ulp = max(each.get("largest_float_ulp", 0) for each in report["differences"])
+            result = f"{report['differing_bytes']} of {report['checked_bytes']} bytes differ"
+            is_right = not reason and ulp <= ROUNDED.get(name, -1)
+            self.row(name, f"{result}, by at most {ulp} ulp", is_right, report)
+        else:
+            is_right = verdict == "unsupported" and BEYOND_CUDA.get(name, "\0") in reason
+            self.row(name, f"{verdict}: {reason.split(';')[0]}", is_right, report)
+
+    def retargeted_traces(self) -> None:
+        """These run with no translator, no cache and none of oneAPI."""
+        traces = sorted(self.traces.glob("match/*.urr"))
+        reports = self.replay_all(traces)
+        counts = Counter(report["verdict"] for report in reports.values())
+        matches = [trace for trace in traces if reports[trace.stem]["verdict"] == "match"]
+        checked = sum(reports[trace.stem]["checked_bytes"] for trace in matches)
+        tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+        self.row(
+            f"{len(traces)} retargeted traces", f"{tally}; {checked} bytes match", bool(checked)
+        )
+        for name, report in reports.items():
+            if report["verdict"] != "match":
+                self.judge(name, report)
+
+        stopped = self.replay_all(sorted(self.traces.glob("unreplayable/*.urr")))
+        wrong = {name: each for name, each in stopped.items() if each["verdict"] != "unsupported"}
+        self.row(f"{len(stopped)} unreplayable traces", "stop as unsupported", not wrong, wrong)
+
+        faulty = self.replay_all(matches, **self.fault("skip-launch,no-command-buffers"))
+        missed = {name: each for name, each in faulty.items() if each["verdict"] != "diverged"}
+        caught = f"{len(faulty) - len(missed)} of {len(faulty)} diverge"
+        self.row("the matching traces, with launches skipped", caught, not missed, missed)
+
+    def fault(self, name: str) -> dict[str, str]:
+        return {"LD_PRELOAD": str(self.tools / "liburr_faults.so"), "URR_TEST_FAULT": name}
+
+    def planted_faults(self) -> None:
+        trace = self.traces / "match/ur_cases.blend_on_shared_memory.urr"
+        report = self.replay_on_gpu(trace, **self.fault("corrupt-output"))
+        found = [(each["kernel"], each["offset"], each["bytes"]) for each in report["differences"]]
+        self.row(
+            "one bit flipped after a kernel",
+            f"{report['verdict']}, with the kernel and the offset",
+            found == [("blend", 41, 1)],
+            report,
+        )
+
+    def translation_on_demand(self) -> None:
+        traces = sorted(self.traces.glob("plain/*.urr"))
+        for name, report in self.replay_all(traces, **self.with_tools).items():
+            stored = self.replay_on_gpu(self.traces / f"match/{name}.urr")
+            same = all(report[key] == stored[key] for key in ["verdict", "differences"])
+            self.row(f"{name}, translated on demand", report["verdict"], same, report)
+        report = self.replay_on_gpu(traces[0])
+        says_how = report["verdict"] == "unsupported" and "retarget" in report["stop"]["reason"]
+        self.row("SPIR-V with no translator", report["verdict"], says_how, report)
+
+    def recordings_on_the_gpu(self) -> None:
+        ptx, cubin = self.tools / "foreign.ptx", self.root / "foreign.cubin"
+        require("ptxas", f"-arch={self.architecture()}", ptx, "-o", cubin)
+        commands = {name: [self.tools / name] for name in ["bare_ur", "reduction"]}
+        for binary in [ptx, cubin, self.tools / "foreign.fatbin"]:
+            commands[f"a program with {binary.name}"] = [
+                self.tools / "gpu_program",
+                "binary",
+                binary,
+            ]
+        under_loader = self.with_tools | {
+            "UR_ADAPTERS_FORCE_LOAD": self.adapter,
+            "SYCL_DEVICE_ALLOWLIST": "BackendName:opencl",
+        }
+        trace = self.root / "recorded.urr"
+        for name, command in commands.items():
+            done = execute(self.urr, "record", "-f", "-o", trace, "--", *command, **under_loader)
+            what = f"{name}, recorded on the GPU"
+            if done.returncode != 0:
+                self.row(what, "not recorded", False, done.stderr)
+                continue
+            report = self.replay(trace, **self.with_tools)
+            is_right = report["verdict"] == "match" and report["device"].startswith("cuda:0")
+            self.row(what, report["verdict"], is_right, report)
+
+    def adapter_suite(self) -> None:
+        suite = self.tools / "adapter_contract_tests"
+        done = execute(suite, URR_TEST_ADAPTER=self.adapter, **self.with_tools)
+        summary = re.sub(r"[\s|]+", " ", done.stdout.rpartition("=\n")[2]).strip()
+        self.row("the adapter suite", summary, done.returncode == 0, done.stdout + done.stderr)
+
+    def architecture(self) -> str:
+        return (self.root / "target").read_text().removeprefix("cuda:")
+
+    def launch_cost(self) -> None:
+        """Starting the driver takes as long for a short trace as for a long one."""
+
+        def seconds(rounds: int, options: list[str]) -> float:
+            start = time.perf_counter()
+            trace = self.traces / f"timed/{rounds}.urr"
+            require(self.urr, "replay", trace, "--device", "cuda:0", *options)
+            return time.perf_counter() - start
+
+        ways = {"replay --no-timing": ["--no-timing"], "replay": []}
+        costs: dict[str, list[float]] = {name: [] for name in ["cuLaunchKernel", *ways]}
+        for _ in range(5):
+            bare = execute(self.tools / "adapter_benchmark", self.adapter, **self.with_tools)
+            found = re.search(r"^cuLaunchKernel +\S+ +(\S+)$", bare.stdout, re.MULTILINE)
+            if not found:
+                sys.exit(bare.stdout + bare.stderr)
+            costs["cuLaunchKernel"].append(float(found[1]))
+            for name, options in ways.items():
+                extra = seconds(ROUNDS + 1, options) - seconds(1, options)
+                costs[name].append(extra * 1e6 / (ROUNDS * LAUNCHES_A_ROUND))
+        print("\n| a launch | median (us) | range (us) | ratio; the target is 1.3 |")
+        print("|---|---|---|---|")
+        base = statistics.median(costs["cuLaunchKernel"])
+        for name, each in costs.items():
+            cost, spread = statistics.median(each), f"{min(each):.2f} to {max(each):.2f}"
+            print(f"| {name} | {cost:.2f} | {spread} | {cost / base:.2f} |")
+        print(f"\n```\n{bare.stdout}```\n", flush=True)
+
+    def kernel_speed(self) -> None:
+        cubin, bundle = self.root / "kernels.cubin", self.root / "kernels.urrk"
+        source, architecture = self.tools / "kernels.cu", self.architecture()
+        require("nvcc", "-O3", f"-arch={architecture}", "-cubin", source, "-o", cubin)
+        translation = [self.tools / "timed.spv", "--for", f"cuda:{architecture}", "-o", bundle]
+        require(self.tools / "urr-translate", *translation, **self.with_tools)
+        print(execute(self.tools / "translate_benchmark", bundle, cubin).stdout)
+
+
+def run(folder: Path, parts: list[str]) -> int:
+    os.environ["URR_TRANSLATION_CACHE"] = "off"
+    gpu = require("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader")
+    print(f"GPU and driver: {gpu}\n| check | result |\n|---|---|")
+    with tempfile.TemporaryDirectory() as root:
+        check = Check(folder, Path(root))
+        for part in [
+            check.adapter_suite,
+            check.retargeted_traces,
+            check.planted_faults,
+            check.translation_on_demand,
+            check.recordings_on_the_gpu,
+            check.launch_cost,
+            check.kernel_speed,
+        ]:
+            if not parts or part.__name__ in parts:
+                part()
+    for failure in check.wrong:
+        print("WRONG", failure, file=sys.stderr)
+    return 1 if check.wrong else 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    verbs = parser.add_subparsers(dest="verb", required=True)
+    preparing = verbs.add_parser("prepare")
+    preparing.add_argument("folder", type=Path)
+    preparing.add_argument("--build", type=Path, default=ROOT / "build")
+    preparing.add_argument("--for", dest="target", default="cuda:sm_90")
+    preparing.add_argument("--only", default="", help="redo only the traces that match this regex")
+    running = verbs.add_parser("run")
+    running.add_argument("--part", action="append", default=[], help="run only this part of Check")
+    options = parser.parse_args()
+    if options.verb == "run":
+        return run(HERE, options.part)
+    prepare(options.folder.resolve(), options.build.resolve(), options.target, options.only)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

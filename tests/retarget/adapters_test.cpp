@@ -1,0 +1,105 @@
+// Choosing between the system's adapters and urr's own. cases_test.cpp replays every case on both.
+#include <catch2/generators/catch_generators.hpp>
+
+#include "tests/end_to_end/harness.hpp"
+
+namespace urr::tests {
+namespace {
+
+namespace fs = std::filesystem;
+
+const Words builtin{"--adapter", "builtin"};
+const Environment no_gpu{{"CUDA_VISIBLE_DEVICES", ""}};
+
+/// A stand-in for a machine without oneAPI: what is found in the loader's place is no loader.
+Environment without_loader(const Sandbox& box) {
+  fs::create_symlink(built("lib/urr/libur_adapter_urr_cuda.so"), box.path("libur_loader.so.0"));
+  return {{"LD_LIBRARY_PATH", "."}};
+}
+
+Words adapters_in(const Json& list) {
+  Words adapters;
+  for (const Json& item : list) adapters.push_back(item.at("adapter"));
+  return adapters;
+}
+
+TEST_CASE("the default is the system's adapter, and the builtin one where that is missing") {
+  const Sandbox box;
+  box.record(ur_case("compile_and_link"));
+  CHECK(box.expect("match").report.at("adapter") == "system");
+  CHECK(box.expect("match", builtin).report.at("adapter") == "builtin");
+
+  const Environment bare = without_loader(box);
+  CHECK(box.expect("match", {}, bare).report.at("adapter") == "builtin");
+  CHECK(box.expect("match", {"--device", "opencl:cpu"}, bare).report.at("adapter") == "builtin");
+  box.expect("unsupported", {"--adapter", "system"}, bare);
+}
+
+TEST_CASE("the builtin adapter needs no environment, and loads none of oneAPI's UR") {
+  const Sandbox box;
+  box.record(ur_case("compile_and_link"));
+  const Outcome outcome =
+      box.run(Words{"env", "-i", "LD_DEBUG=files", built("bin/urr"), "replay", "run.urr"} + builtin);
+  CHECK(outcome.status == 0);
+  CHECK_THAT(outcome.err, ContainsSubstring("libur_adapter_urr_opencl.so") &&
+                              !ContainsSubstring("libur_loader"));
+}
+
+TEST_CASE("devices lists both kinds of adapter, and says why one has no device") {
+  const Sandbox box;
+  const Json both = box.urr({"devices", "--json"}, no_gpu).json();
+  CHECK(adapters_in(both.at("devices")) == Words{"system", "builtin"});
+  CHECK(adapters_in(both.at("absent")) == Words{"builtin cuda"});
+
+  const Outcome bare = box.urr({"devices"}, no_gpu + without_loader(box));
+  CHECK(bare.status == 0);
+  CHECK_THAT(bare.out, ContainsSubstring("builtin") && !ContainsSubstring("system"));
+  CHECK_THAT(bare.err, ContainsSubstring("system adapter") && ContainsSubstring("NVIDIA"));
+}
+
+TEST_CASE("an absent device is exit 3, with its backend and the reason") {
+  const Sandbox box;
+  box.record(ur_case("compile_and_link"));
+  const Words adapter = GENERATE(Words{}, builtin);
+  const auto refusal = [&](const std::string& device) {
+    return box.expect("unsupported", adapter + Words{"--device", device}, no_gpu).err;
+  };
+  CHECK_THAT(refusal("cuda:0"), ContainsSubstring("cuda:0") && ContainsSubstring("NVIDIA"));
+  CHECK_THAT(refusal("opencl:7"), ContainsSubstring("no device opencl:7, only opencl:0"));
+  CHECK_THAT(refusal("hip:0"), ContainsSubstring("hip:0"));
+}
+
+TEST_CASE("a copy of urr without its adapters names the missing file") {
+  const Sandbox box;
+  box.record(ur_case("compile_and_link"));
+  fs::create_directory(box.path("bin"));
+  fs::copy_file(built("bin/urr"), box.path("bin/urr"));
+  const Outcome outcome = box.run(Words{"bin/urr", "replay", "run.urr"} + builtin);
+  CHECK(outcome.status == 3);
+  CHECK_THAT(outcome.err, ContainsSubstring("lib/urr/libur_adapter_urr_opencl.so is missing"));
+}
+
+TEST_CASE("faults beneath a builtin adapter get their verdicts") {
+  const Sandbox box;
+  box.record(ur_case("blend_on_shared_memory"));
+  const Replayed wrong = box.expect("diverged", builtin, with_fault("corrupt-output"));
+  CHECK(wrong.number("differing_bytes") == 1);
+  CHECK(wrong.report.at("culprit").at("kernel") == "blend");
+  box.expect("diverged", builtin, with_fault("skip-launch"));
+  CHECK(box.expect("crashed", builtin, with_fault("crash")).report.at("culprit").at("kernel") ==
+        "blend");
+}
+
+TEST_CASE("the builtin adapter gives kernels their recorded sub-group size") {
+  const Sandbox box;
+  // Intel's runtime then makes sub-groups of 4, which it never chooses by itself.
+  box.record(sycl_case("sub_groups"), {}, {{"CL_CONFIG_CPU_VECTORIZER_MODE", "4"}});
+  REQUIRE(box.notes("kernel").at(0).at("sub_group_size") == 4);
+  CHECK(box.expect("match", builtin).report.at("caveats").empty());
+  // The system's adapter cannot be told the size.
+  CHECK_THAT(box.expect("diverged").report.at("caveats").dump(),
+             ContainsSubstring("had sub-groups of 4 when recorded"));
+}
+
+}  // namespace
+}  // namespace urr::tests
