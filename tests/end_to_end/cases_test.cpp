@@ -3,6 +3,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "tests/end_to_end/harness.hpp"
+#include "tests/retarget/builtin.hpp"
 
 namespace urr::tests {
 namespace {
@@ -50,6 +51,7 @@ void check_round_trip(const Words& program) {
 
   CHECK(box.expect("match", replay_options(program), tracking_on).number("checked_bytes") > 0);
   box.expect("diverged", {}, tracking_on + without_kernels);
+  check_builtin_adapter(box, program, replay_options(program));
 
   const Json functions = box.info().at("functions");
   if (functions.contains("urCommandBufferCreateExp")) {
@@ -82,6 +84,8 @@ TEST_CASE("what cannot be replayed is named at once, and replay runs up to it", 
   const Replayed replayed = box.expect("unsupported");
   CHECK(replayed.report.at("stop").at("call") == obstacle.at("call"));
   CHECK(replayed.number("checked_bytes") > 0);
+  CHECK(box.expect("unsupported", {"--adapter", "builtin"}).report.at("stop") ==
+        replayed.report.at("stop"));
   // A divergence before that call stays the verdict.
   CHECK(box.expect("diverged", {}, without_kernels).report.at("stop").at("verdict") == "unsupported");
 }
@@ -103,6 +107,7 @@ TEST_CASE("random race-free programs replay, and diverge if one launch is lost")
                                         {"--outputs", seed % 3 == 0 ? "all" : "observed"}, tracking);
     const Words options{"--strict", "--schedule", seed % 5 == 0 ? "serial" : "recorded"};
     box.expect("match", options, tracking);
+    box.expect("match", options + Words{"--adapter", "builtin"}, tracking);
     box.expect("diverged", options, tracking + with_fault("skip-launch:" + recorded.out));
   }
 }

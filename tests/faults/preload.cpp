@@ -19,6 +19,22 @@ struct Planted {
   std::atomic<int> seen = 0;
 };
 
+/// Empty unless replay has chosen one of urr's own adapters.
+std::map<std::string, void*> builtin_functions;
+
+/// Replay may ask the loader for its devices before it chooses a builtin adapter.
+const runtime::Runtime& beneath() {
+  if (!builtin_functions.empty()) {
+    static const auto* const builtin =
+        new runtime::Runtime(*std::ranges::find(api.releases, "2025.3", &Release::name),
+                             [](const char* name) { return builtin_functions[name]; });
+    return *builtin;
+  }
+  static const auto* const loader = new runtime::Runtime(
+      runtime::Runtime::from_loader(dlopen(runtime::loader_soname, RTLD_LAZY), RTLD_NEXT));
+  return *loader;
+}
+
 std::list<Planted>& planted_faults() {
   static auto* const planted = [] {
     auto* list = new std::list<Planted>;
@@ -57,8 +73,14 @@ std::uint32_t call_with_faults(const runtime::Runtime& runtime, Function functio
 
 }  // namespace urr::faults
 
+// NOLINTNEXTLINE(readability-identifier-naming): replay/backend.hpp gives the name.
+extern "C" __attribute__((visibility("default"))) void* urrInterpose(const char* name,
+                                                                     void* function) {
+  urr::faults::builtin_functions[name] = function;
+  void* own = dlsym(RTLD_DEFAULT, name);
+  return own != nullptr ? own : function;
+}
+
 std::uint32_t urr::schema::intercept(Function function, Frame& frame) {
-  static const auto* const beneath = new runtime::Runtime(
-      runtime::Runtime::from_loader(dlopen(runtime::loader_soname, RTLD_LAZY), RTLD_NEXT));
-  return faults::call_with_faults(*beneath, function, frame);
+  return faults::call_with_faults(faults::beneath(), function, frame);
 }

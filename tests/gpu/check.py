@@ -65,8 +65,6 @@ def workloads(build: Path) -> dict[str, list[str | Path]]:
             case, expectation = line.split("\t")
             if expectation != "special":
                 found[f"{expectation}/{name}.{case}"] = [program, case]
-    for rounds in [1, ROUNDS + 1]:
-        found[f"timed/{rounds}"] = [build / "tests/gpu_program", "launches", str(rounds)]
     return found
 
 
@@ -172,6 +170,13 @@ class Check:
             "URR_LIBDEVICE": str(compiler / "libdevice.10.bc"),
         }
 
+    def record(self, trace: Path, *command: str | Path) -> subprocess.CompletedProcess[str]:
+        under_loader = self.with_tools | {
+            "UR_ADAPTERS_FORCE_LOAD": self.adapter,
+            "SYCL_DEVICE_ALLOWLIST": "BackendName:opencl",
+        }
+        return execute(self.urr, "record", "-f", "-o", trace, "--", *command, **under_loader)
+
     def replay(self, trace: Path, *options: str, **environment: str) -> Report:
         done = execute(self.urr, "replay", trace, "--json", *options, **environment)
         if not done.stdout:
@@ -261,13 +266,9 @@ class Check:
                 "binary",
                 binary,
             ]
-        under_loader = self.with_tools | {
-            "UR_ADAPTERS_FORCE_LOAD": self.adapter,
-            "SYCL_DEVICE_ALLOWLIST": "BackendName:opencl",
-        }
         trace = self.root / "recorded.urr"
         for name, command in commands.items():
-            done = execute(self.urr, "record", "-f", "-o", trace, "--", *command, **under_loader)
+            done = self.record(trace, *command)
             what = f"{name}, recorded on the GPU"
             if done.returncode != 0:
                 self.row(what, "not recorded", False, done.stderr)
@@ -290,10 +291,14 @@ class Check:
 
         def seconds(rounds: int, options: list[str]) -> float:
             start = time.perf_counter()
-            trace = self.traces / f"timed/{rounds}.urr"
-            require(self.urr, "replay", trace, "--device", "cuda:0", *options)
+            trace = self.root / f"{rounds}.urr"
+            require(self.urr, "replay", trace, "--device", "cuda:0", *options, **self.with_tools)
             return time.perf_counter() - start
 
+        for rounds in [1, ROUNDS + 1]:
+            program = self.tools / "gpu_program"
+            self.record(self.root / f"{rounds}.urr", program, "launches", str(rounds))
+        seconds(1, [])  # Fills the translator's cache.
         ways = {"replay --no-timing": ["--no-timing"], "replay": []}
         costs: dict[str, list[float]] = {name: [] for name in ["cuLaunchKernel", *ways]}
         for _ in range(5):
