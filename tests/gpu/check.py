@@ -13,6 +13,7 @@ import os
 import re
 import shutil
 import statistics
+import struct
 import subprocess
 import sys
 import tarfile
@@ -33,10 +34,15 @@ LACKS_FEATURE = 77
 LAUNCHES_A_ROUND = 400
 ROUNDS = 1000
 
-# Traces whose results are floats that the GPU may round otherwise, with the largest bound in ulp.
-ROUNDED: dict[str, int] = {}
+# Traces that read rectangles of floats, which the GPU may round otherwise, with a bound in ulp.
+# The CPU's compiler may reorder the stencil's sums, at the cost of an ulp in each of 50 steps.
+ROUNDED = {"stencil": 50}
 # Traces that need what the CUDA adapter lacks, with a part of the reason that replay must give.
-BEYOND_CUDA: dict[str, str] = {}
+BEYOND_CUDA = {
+    r"aot_cases\..*|ur_cases\.native_binary": "native binary",
+    r".*\.(sampled_)?image_.*": "no images",
+    r"ur_cases\.cooperative_launch": "no cooperative launch",
+}
 
 Report = dict[str, Any]
 
@@ -54,6 +60,12 @@ def require(*command: str | Path, **environment: str) -> str:
     return done.stdout
 
 
+def ordinals(floats: Path) -> list[int]:
+    """Numbers the floats of a file so that neighbouring values differ by one."""
+    words = struct.iter_unpack("<i", floats.read_bytes())
+    return [word if word >= 0 else -(word & 0x7FFFFFFF) for (word,) in words]
+
+
 def workloads(build: Path) -> dict[str, list[str | Path]]:
     """By the trace's path, whose folder says what replay should make of it."""
     found: dict[str, list[str | Path]] = {
@@ -65,6 +77,8 @@ def workloads(build: Path) -> dict[str, list[str | Path]]:
             case, expectation = line.split("\t")
             if expectation != "special":
                 found[f"{expectation}/{name}.{case}"] = [program, case]
+    images = build / "tests/programs/images.spv"
+    found["other/image_kernel"] = [build / "tests/gpu_program", "image-kernel", images]
     return found
 
 
@@ -83,6 +97,14 @@ def record(build: Path, command: list[str | Path], trace: Path) -> None:
     trace.unlink()
 
 
+def save_floats(build: Path, trace: Path, saved: Path) -> None:
+    """The replay must match, so these are the recorded values."""
+    saved.unlink(missing_ok=True)
+    library = str(build / "tests/liburr_faults.so")
+    saving = {"LD_PRELOAD": library, "URR_TEST_FAULT": "save-downloads"}
+    require(build / "bin/urr", "replay", trace, URR_TEST_SAVED=str(saved), **saving)
+
+
 def prepare_traces(folder: Path, build: Path, target: str, only: str) -> None:
     for name, command in workloads(build).items():
         trace = folder / f"traces/{name}.urr"
@@ -97,6 +119,8 @@ def prepare_traces(folder: Path, build: Path, target: str, only: str) -> None:
             if trace.stem in SAMPLES:
                 (folder / "traces/plain").mkdir(exist_ok=True)
                 shutil.copy(recorded, folder / "traces/plain")
+            if trace.stem in ROUNDED:
+                save_floats(build, recorded, trace.with_suffix(".floats"))
             done = execute(
                 build / "bin/urr", "retarget", recorded, "--for", target, "--force", "-o", trace
             )
@@ -161,14 +185,21 @@ class Check:
         self.adapter = str(root / "lib/urr/libur_adapter_urr_cuda.so")
         self.wrong: list[str] = []
         compiler = root / "compiler"
-        libraries = [str(self.tools), str(compiler), os.environ.get("LD_LIBRARY_PATH", "")]
+        libraries = [str(self.tools), os.environ.get("LD_LIBRARY_PATH", "")]
         self.with_tools = {
             "LD_LIBRARY_PATH": ":".join(filter(None, libraries)),
-            "URR_TRANSLATOR": str(self.tools / "urr-translate"),
+            "URR_TRANSLATOR": self.wrap(self.tools / "urr-translate"),
             "URR_TRANSLATION_CACHE": str(root / "cache"),
-            "URR_LLVM_SPIRV": str(compiler / "llvm-spirv-19"),
+            "URR_LLVM_SPIRV": self.wrap(compiler / "llvm-spirv-19"),
             "URR_LIBDEVICE": str(compiler / "libdevice.10.bc"),
         }
+
+    def wrap(self, program: Path) -> str:
+        """The translator and its reader are started without LD_LIBRARY_PATH."""
+        script = self.root / f"{program.name}.sh"
+        script.write_text(f'#!/bin/sh\nLD_LIBRARY_PATH="{self.root}/compiler" exec "{program}" "$@"\n')
+        script.chmod(0o700)
+        return str(script)
 
     def record(self, trace: Path, *command: str | Path) -> subprocess.CompletedProcess[str]:
         under_loader = self.with_tools | {
@@ -199,14 +230,19 @@ class Check:
     def judge(self, name: str, report: Report) -> None:
         """For a trace that matches on the CPU."""
         verdict, reason = report["verdict"], (report["stop"] or {}).get("reason", "")
-        if verdict == "diverged":
-            ulp = max(each.get("largest_float_ulp", 0) for each in report["differences"])
-            result = f"{report['differing_bytes']} of {report['checked_bytes']} bytes differ"
-            is_right = not reason and ulp <= ROUNDED.get(name, -1)
-            self.row(name, f"{result}, by at most {ulp} ulp", is_right, report)
-        else:
-            is_right = verdict == "unsupported" and BEYOND_CUDA.get(name, "\0") in reason
-            self.row(name, f"{verdict}: {reason.split(';')[0]}", is_right, report)
+        if verdict == "diverged" and name in ROUNDED and not reason:
+            trace = self.traces / f"match/{name}.urr"
+            saved = self.root / f"{name}.floats"
+            self.replay_on_gpu(trace, URR_TEST_SAVED=str(saved), **self.fault("save-downloads"))
+            pairs = zip(ordinals(trace.with_suffix(".floats")), ordinals(saved), strict=True)
+            distances = Counter(abs(expected - actual) for expected, actual in pairs)
+            sizes = ", ".join(f"{count} by {ulp}" for ulp, count in sorted(distances.items())[1:])
+            result = f"diverged; of {distances.total()} floats, these differ, in ulp: {sizes}"
+            self.row(name, result, 0 < max(distances) <= ROUNDED[name], report)
+            return
+        lack = next((why for names, why in BEYOND_CUDA.items() if re.fullmatch(names, name)), "")
+        is_right = verdict == "unsupported" and bool(lack) and lack in reason
+        self.row(name, f"{verdict}: {lack if is_right else reason}", is_right, report)
 
     def retargeted_traces(self) -> None:
         """These run with no translator, no cache and none of oneAPI."""
@@ -256,6 +292,25 @@ class Check:
         says_how = report["verdict"] == "unsupported" and "retarget" in report["stop"]["reason"]
         self.row("SPIR-V with no translator", report["verdict"], says_how, report)
 
+    def stored_translations(self) -> None:
+        report = self.replay_on_gpu(self.traces / "other/image_kernel.urr")
+        reason = (report["stop"] or {}).get("reason", "")
+        is_named = report["verdict"] == "unsupported" and re.search("shift_left.*Image", reason)
+        self.row("an untranslatable kernel", "unsupported, and named", bool(is_named), report)
+
+        plain, older = self.traces / "plain/reduction.urr", self.root / "older.urr"
+        require(self.urr, "retarget", plain, "--for", "cuda:sm_70", "-o", older, **self.with_tools)
+        report = self.replay_on_gpu(older)
+        self.row("reduction, for sm_70", report["verdict"], report["verdict"] == "match", report)
+
+    def kept_addresses(self) -> None:
+        trace = self.traces / "match/sycl_cases.tree_uploaded_node_by_node.urr"
+        done = execute(self.urr, "replay", trace, "--device", "cuda:0", "--list-relocations")
+        pointers = re.findall(r"relocated (\S+) to (\S+), .* device USM", done.stderr)
+        kept = sum(recorded == live for recorded, live in pointers)
+        result = f"{kept} of {len(pointers)} keep their recorded value"
+        self.row("pointers to device USM in a tree", result, kept > 0, done.stderr)
+
     def recordings_on_the_gpu(self) -> None:
         ptx, cubin = self.tools / "foreign.ptx", self.root / "foreign.cubin"
         require("ptxas", f"-arch={self.architecture()}", ptx, "-o", cubin)
@@ -297,7 +352,10 @@ class Check:
 
         for rounds in [1, ROUNDS + 1]:
             program = self.tools / "gpu_program"
-            self.record(self.root / f"{rounds}.urr", program, "launches", str(rounds))
+            done = self.record(self.root / f"{rounds}.urr", program, "launches", str(rounds))
+            if done.returncode != 0:
+                self.row("recording the launches", "failed", False, done.stderr)
+                return
         seconds(1, [])  # Fills the translator's cache.
         ways = {"replay --no-timing": ["--no-timing"], "replay": []}
         costs: dict[str, list[float]] = {name: [] for name in ["cuLaunchKernel", *ways]}
@@ -323,7 +381,7 @@ class Check:
         source, architecture = self.tools / "kernels.cu", self.architecture()
         require("nvcc", "-O3", f"-arch={architecture}", "-cubin", source, "-o", cubin)
         translation = [self.tools / "timed.spv", "--for", f"cuda:{architecture}", "-o", bundle]
-        require(self.tools / "urr-translate", *translation, **self.with_tools)
+        require(self.with_tools["URR_TRANSLATOR"], *translation, **self.with_tools)
         print(execute(self.tools / "translate_benchmark", bundle, cubin).stdout)
 
 
@@ -338,6 +396,8 @@ def run(folder: Path, parts: list[str]) -> int:
             check.retargeted_traces,
             check.planted_faults,
             check.translation_on_demand,
+            check.stored_translations,
+            check.kept_addresses,
             check.recordings_on_the_gpu,
             check.launch_cost,
             check.kernel_speed,

@@ -2,6 +2,7 @@
 //
 //   gpu_program launches ROUNDS   launches as adapter_benchmark does: an empty kernel, 400 a round
 //   gpu_program binary FILE       runs tests/adapters/foreign.ptx, or a cubin or fatbin of it
+//   gpu_program image-kernel FILE makes the kernel of tests/programs/ur/images.cl from its SPIR-V
 #include <fstream>
 
 #include "tests/programs/bare/session.hpp"
@@ -32,9 +33,20 @@ void launch_many(int rounds) {
   expect_each(session.read(words), [](Word index) { return index + 1; });
 }
 
-void run_binary(const char* path) {
+std::vector<std::uint8_t> read_file(const char* path) {
   std::ifstream file(path, std::ios::binary);
-  const std::vector<std::uint8_t> code{std::istreambuf_iterator<char>(file), {}};
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+void make_image_kernel(const char* path) {
+  const Session session;
+  const Program program = session.make_program(read_file(path));
+  check(urProgramBuild(session.context, program, ""));
+  session.make_kernel("shift_left", program);
+}
+
+void run_binary(const char* path) {
+  const std::vector<std::uint8_t> code = read_file(path);
   Session session;
   const std::uint8_t* bytes = code.data();
   std::size_t size = code.size();
@@ -58,8 +70,10 @@ int main(int argc, char** argv) try {
     urr::programs::launch_many(std::stoi(argv[2]));
   } else if (verb == "binary") {
     urr::programs::run_binary(argv[2]);
+  } else if (verb == "image-kernel") {
+    urr::programs::make_image_kernel(argv[2]);
   } else {
-    std::fputs("usage: gpu_program launches ROUNDS | binary FILE\n", stderr);
+    std::fputs("usage: gpu_program launches ROUNDS | binary FILE | image-kernel FILE\n", stderr);
     return 2;
   }
   return 0;

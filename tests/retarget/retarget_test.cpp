@@ -65,9 +65,9 @@ TEST_CASE("each build is translated with its own specialisation constants") {
   box.record(ur_case("specialisation_constants"));
   REQUIRE(retarget(box).status == 0);
   const Words code = exported(box, ".ptx");
-  REQUIRE(code.size() == 3);
-  CHECK_THAT(code[1], ContainsSubstring(", 3, 13;"));
-  CHECK_THAT(code[2], ContainsSubstring(", 5, 15;"));
+  REQUIRE(code.size() == 4);  // The session's own module comes first.
+  CHECK_THAT(code[2], ContainsSubstring(", 3, 13;"));
+  CHECK_THAT(code[3], ContainsSubstring(", 5, 15;"));
   CHECK(exported(box, ".spv").size() == 2);  // The session's own module, and that one once.
 }
 
