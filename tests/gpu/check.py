@@ -197,7 +197,9 @@ class Check:
     def wrap(self, program: Path) -> str:
         """The translator and its reader are started without LD_LIBRARY_PATH."""
         script = self.root / f"{program.name}.sh"
-        script.write_text(f'#!/bin/sh\nLD_LIBRARY_PATH="{self.root}/compiler" exec "{program}" "$@"\n')
+        script.write_text(
+            f'#!/bin/sh\nLD_LIBRARY_PATH="{self.root}/compiler" exec "{program}" "$@"\n'
+        )
         script.chmod(0o700)
         return str(script)
 

@@ -38,8 +38,8 @@ TEST_CASE("the default is the system's adapter, and the builtin one where that i
 TEST_CASE("the builtin adapter needs no environment, and loads none of oneAPI's UR") {
   const Sandbox box;
   box.record(ur_case("compile_and_link"));
-  const Outcome outcome =
-      box.run(Words{"env", "-i", "LD_DEBUG=files", built("bin/urr"), "replay", "run.urr"} + builtin);
+  const Outcome outcome = box.run(
+      Words{"env", "-i", "LD_DEBUG=files", built("bin/urr"), "replay", "run.urr"} + builtin);
   CHECK(outcome.status == 0);
   CHECK_THAT(outcome.err, ContainsSubstring("libur_adapter_urr_opencl.so") &&
                               !ContainsSubstring("libur_loader"));

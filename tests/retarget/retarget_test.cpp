@@ -1,5 +1,6 @@
 // urr retarget and urr export. ptxas judges the code here; tests/gpu/check.py runs it.
 #include <catch2/generators/catch_generators.hpp>
+
 #include <set>
 
 #include "tests/end_to_end/harness.hpp"
@@ -75,7 +76,8 @@ TEST_CASE("compiled modules are translated where they are linked") {
   const Sandbox box;
   box.record(ur_case("compile_and_link"));
   REQUIRE(retarget(box).status == 0);
-  const Words code = exported(box, box.calls("urProgramLink").at(0).at("call").dump() + ".sm_90.ptx");
+  const Words code =
+      exported(box, box.calls("urProgramLink").at(0).at("call").dump() + ".sm_90.ptx");
   REQUIRE(code.size() == 1);
   CHECK_THAT(code[0], ContainsSubstring(".entry") && ContainsSubstring("cubes"));
   box.expect("match");

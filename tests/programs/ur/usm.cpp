@@ -318,11 +318,13 @@ URR_CASE(virtual_memory, match) {
   check(urVirtualMemFree(session.context, start, size));
 }
 
-URR_CASE(copy_without_a_queue, match) {
+URR_CASE(copy_without_a_queue, unreplayable) {
   const Session session;
   const Usm data = session.allocate(UR_USM_TYPE_DEVICE, count);
   const Usm source = session.allocate(UR_USM_TYPE_HOST, count);
-  std::ranges::fill(source, 6);
+  std::ranges::fill(source, 3);
+  session.run("twice", count, source);
+  session.finish();
   check(urUSMContextMemcpyExp(session.context, data.data(), source.data(), bytes));
   session.run("twice", count, data);
   expect_all(session.read(data), 12);
