@@ -34,6 +34,8 @@ struct Allocation {
     Ranges touched;
     bool was_uploaded_to = false;
     CallId closed_by{};
+    /// Commands::observations() when it began.
+    std::optional<std::uint64_t> observations_before;
   } overlap;
 
   Address translate(Address address) const { return address - recorded.begin + live; }

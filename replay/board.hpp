@@ -83,6 +83,8 @@ struct Board {
   std::uint64_t unchecked_bytes = 0;
   std::uint64_t differing_bytes = 0;
   std::uint64_t relocations = 0;
+  /// Bytes differed, and neither the device nor the program is known to be the cause.
+  bool has_unexplained_difference = false;
   List<Mismatch> differences;
   List<Note> unchecked;
   List<Note> caveats;

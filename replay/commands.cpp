@@ -62,6 +62,7 @@ void Commands::add(const Call& call, Command command) {
     }
   }
   command.name.call = call.id;
+  command.observations_before = observations_;
   may_wait_for_host_ += command.may_wait_for_host ? 1 : 0;
   claims_.claim(command.host.writes, call.id);
   staged_since_limit_ += command.host.reads.bytes() + command.host.writes.bytes();
@@ -147,6 +148,7 @@ void Commands::retire(Command& command) {
 
 void Commands::complete(const fb::Completed& note) {
   just_completed_.clear();
+  ++observations_;
   // Oldest first, so that the one which hangs is the one being waited for.
   for (const trace::Completion& row : trace::decode_completions(trace::span_of(note.rows()))) {
     const auto found = pending_.find(row.call);

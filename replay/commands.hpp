@@ -30,6 +30,7 @@ struct Command {
   bool runs_kernels = false;
   bool may_wait_for_host = false;
   HostMemory host;
+  std::uint64_t observations_before = 0;
 };
 
 /// Commands in flight. Replay waits for each where the program knew it to have finished.
@@ -55,6 +56,8 @@ class Commands {
     return command != nullptr ? command->name : CommandName{call};
   }
   void wait(const Command& command);
+  /// How often the program has learnt that commands had finished.
+  std::uint64_t observations() const { return observations_; }
   bool any_may_wait_for_host() const { return may_wait_for_host_ != 0; }
   /// Gives kernels up to this call time to finish, and returns whether they did.
   bool let_kernels_finish(CallId last);
@@ -79,6 +82,7 @@ class Commands {
   CallId kernels_finished_up_to_{};
   CallId stuck_{};
   int may_wait_for_host_ = 0;
+  std::uint64_t observations_ = 0;
 };
 
 }  // namespace urr::replay

@@ -64,6 +64,15 @@ void Comparison::judge(const Subject& subject, std::uint64_t compared, const Ran
   const Ranges differing = wrong - unwritten;
   if (differing.empty()) return;
 
+  if (doubted_from_ != CallId::none) {
+    board_->checked_bytes -= differing.bytes();
+    board_->has_unexplained_difference = true;
+    return board_->add_unchecked(
+        subject.command.call, differing.bytes(),
+        format("{} of {} differ, but from call {} on the host's writes cannot be told from those "
+               "of a kernel that urr did not wait for",
+               byte_count(differing.bytes()), subject.memory, doubted_from_));
+  }
   board_->differing_bytes += differing.bytes();
   const std::uint64_t first = differing.hull().begin;
   const std::uint64_t shown = first - std::min(first, (subject.origin + first) % 4);

@@ -31,6 +31,11 @@ class Comparison {
 
   /// Counts `compared` bytes as checked, and reports those that are wrong.
   void judge(const Subject& subject, std::uint64_t compared, const Ranges& wrong);
+  /// From this call on, replay may have other inputs than the program had. Differences then count
+  /// as unchecked, and rule out a match.
+  void doubt_inputs(CallId call) {
+    if (doubted_from_ == CallId::none) doubted_from_ = call;
+  }
   /// Compares and judges all of the subject. Returns whether it agreed.
   bool check(const Subject& subject);
 
@@ -42,6 +47,7 @@ class Comparison {
   Board* board_;
   int recorded_fill_;
   int replay_fill_;
+  CallId doubted_from_{};
 };
 
 /// Throws Damaged unless the runs ascend and do not wrap around.

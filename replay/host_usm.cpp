@@ -169,8 +169,16 @@ void HostUsm::follow_overlap(const AllocationPointer& allocation, const fb::Chan
   Allocation::Overlap& overlap = allocation->overlap;
   if (overlap.closed_by != CallId::none && (!has_finished || overlap.closed_by != call))
     overlap = {};
+  if (!overlap.observations_before) {
+    const Command* first = commands_->find(call);
+    overlap.observations_before = first != nullptr ? first->observations_before : 0;
+  }
+  // The host may write over a command's results once it has seen that command finish.
+  const bool host_may_overwrite =
+      commands_->observations() - *overlap.observations_before > (has_finished ? 1 : 0);
   if (!has_finished && !commands_->let_kernels_finish(call)) {
     overlap.was_uploaded_to = true;
+    context_->comparison.doubt_inputs(call);
     context_->board.add_caveat(call, "memory was written here beside a kernel that waits for it");
   }
   overlap.touched = overlap.touched | whole_words(deviations(*allocation, examined));
@@ -181,16 +189,23 @@ void HostUsm::follow_overlap(const AllocationPointer& allocation, const fb::Chan
   const Ranges hosts = wrong - overlap.touched;
   if (!has_finished) {
     overlap.was_uploaded_to = overlap.was_uploaded_to || !hosts.empty();
+    // The rest was caught half-way, unless the host wrote it.
+    const Ranges changed = contents.ranges().shifted(-allocation->recorded.begin);
+    if (host_may_overwrite && !((wrong - hosts) & changed).empty()) {
+      context_->comparison.doubt_inputs(call);
+    }
     return upload(*allocation, hosts);
   }
 
   overlap.closed_by = call;
   const Subject about = subject(*allocation, call);
-  // With atomics, the host may rightly overwrite what a running kernel wrote.
-  const bool is_kernels_fault = wrong != hosts && !context_->reader.summary().atomics;
+  // With atomics, it may rightly do so while the kernel runs.
+  const bool is_kernels_fault =
+      wrong != hosts && !host_may_overwrite && !context_->reader.summary().atomics;
   if (!overlap.was_uploaded_to && (wrong.empty() || is_kernels_fault)) {
     context_->comparison.judge(about, examined.bytes(), wrong - hosts);
   } else {
+    if (wrong != hosts) context_->board.has_unexplained_difference = true;
     context_->board.add_unchecked(
         call, examined.bytes(),
         format("the program ran on beside this kernel, so either may have written {}{}",

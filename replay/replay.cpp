@@ -101,10 +101,11 @@ std::optional<Suspect> find_crash(trace::Reader& reader, Options options,
   return std::nullopt;
 }
 
-Verdict judge(const Report& report, const Options& options) {
+Verdict judge(const Report& report, const Board& board, const Options& options) {
   if (report.differing_bytes != 0) return Verdict::diverged;
   if (report.stop) return *report.stop;
-  const bool falls_short = options.strict && !report.unchecked.empty();
+  const bool falls_short =
+      board.has_unexplained_difference || (options.strict && !report.unchecked.empty());
   return report.checked_bytes == 0 || falls_short ? Verdict::unchecked : Verdict::match;
 }
 
@@ -146,7 +147,7 @@ Report replay(trace::Reader& reader, const Options& options) {
     const Difference& first = report.differences.front();
     report.culprit = first.made_them ? std::optional(first.command) : std::nullopt;
   }
-  report.verdict = judge(report, options);
+  report.verdict = judge(report, *board, options);
   return report;
 }
 

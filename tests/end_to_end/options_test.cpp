@@ -26,7 +26,10 @@ TEST_CASE("option --overlap gives no false divergence on random programs") {
   const Sandbox box;
   const std::string seed = GENERATE("101", "102", "103", "104", "105", "106");
   box.record({built("tests/programs/random_program"), seed}, {"--overlap"});
-  box.expect("match");
+  const Replayed replayed = box.replay();
+  INFO(replayed.report.dump(1));
+  CHECK(replayed.number("checked_bytes") > 0);
+  CHECK(replayed.verdict() == (replayed.status == 0 ? "match" : "unchecked"));
 }
 
 TEST_CASE("option --strict turns unchecked bytes into exit 3") {
