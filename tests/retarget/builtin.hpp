@@ -31,12 +31,6 @@ inline void check_builtin_adapter(const Sandbox& box, const Words& program, cons
   if (prefix == nullptr) return;
   INFO("on PoCL");
   const Environment pocl{{"OCL_ICD_VENDORS", std::string(prefix) + "/etc/OpenCL/vendors"}};
-  if (name == "sub_groups") {
-    // PoCL makes one sub-group of each row, whatever is asked.
-    const Json report = box.expect("diverged", {"--adapter", "builtin"}, pocl).report;
-    CHECK_THAT(report.at("caveats").dump(), ContainsSubstring("had sub-groups of"));
-    return;
-  }
   if (program.front().ends_with("aot_cases") || name == "native_binary") {
     lacks[name] = "native binary";
   } else if (program.front().ends_with("device_global_cases")) {

@@ -34,7 +34,9 @@ URR_CASE(array_in_the_image, match) {
   Words found(4);
   queue.copy(middle.data(), totals, 2, 1);
   for (int round = 0; round < 3; ++round) {
-    queue.parallel_for(4, [](sycl::id<1> i) { totals[i] += i + 1; });
+    // If a launch finds only some of the events that set up the image's variables complete,
+    // SYCL 2025.3 releases the others twice.
+    queue.parallel_for(4, [](sycl::id<1> i) { totals[i] += i + 1; }).wait();
   }
   queue.copy(totals, found.data(), found.size()).wait();
   expect_each(found, [](Word i) { return 3 * (i + 1) + 100 * (i % 3); });
