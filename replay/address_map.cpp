@@ -24,11 +24,20 @@ AddressMap::AddressMap(const trace::Summary& summary, bool lists_relocations, Bo
       step_(summary.unaligned_pointers ? 1 : 8) {}
 
 std::vector<AllocationPointer> AddressMap::add(const AllocationPointer& allocation) {
+  live_bytes_ += allocation->recorded.size();
+  if (relocates_memory_) {
+    for (const Address end : {allocation->recorded.begin, allocation->recorded.end}) {
+      upper_halves_.emplace(end >> 32, allocation->translate(end) >> 32);
+    }
+    if (lower_halves_.size() > max_freed) lower_halves_.clear();
+    lower_halves_[static_cast<std::uint32_t>(allocation->translate(0))] = allocation->recorded;
+  }
   return index_.insert(allocation->recorded, allocation);
 }
 
 void AddressMap::remove(Allocation& allocation) {
   allocation.is_live = false;
+  live_bytes_ -= allocation.recorded.size();
   allocation.shadow.reset();
   freed_order_.emplace_back(allocation.translate(0), allocation.recorded);
   freed_.insert(freed_order_.back());
@@ -87,8 +96,47 @@ void AddressMap::relocate_words(std::span<std::byte> bytes, std::size_t first, s
   });
 }
 
-void AddressMap::relocate_value(std::span<std::byte> value) {
-  relocate_words(value, 0, 1);
+void AddressMap::relocate_value(std::span<std::byte> value, std::span<const std::uint32_t> typed) {
+  std::size_t done = 0;
+  for (const std::size_t offset : typed) {
+    if (offset < done || offset + 8 > value.size()) continue;
+    relocate_memory(value.subspan(done, offset - done), done);
+    relocate_words(value.subspan(offset, 8), 0, 8);
+    done = offset + 8;
+  }
+  relocate_memory(value.subspan(done), done);
+}
+
+/// Enough numbers of an address's size hit some allocation. Their hits are told from pointers by
+/// being about as few as chance predicts from the misses.
+bool AddressMap::are_hits_by_chance(Bytes bytes, std::size_t first, std::size_t step) {
+  constexpr double address_space = 0x1p47;
+  constexpr double least_likelihood = 0.005;
+  const double hit_rate = static_cast<double>(live_bytes_) / address_space;
+  if (static_cast<double>(bytes.size()) * hit_rate < least_likelihood) return false;
+  double hits = 0;
+  index_.scan(bytes, first, step, [&](std::size_t, Address, auto&) { ++hits; });
+  if (hits == 0) return false;
+
+  double candidates = 0;
+  for (std::size_t offset = first; offset + 8 <= bytes.size(); offset += step) {
+    const auto word = load<Address>(&bytes[offset]);
+    // Recording keeps allocations away from addresses whose lower half is a small number.
+    const bool is_fenced_off = static_cast<std::uint32_t>(word + (32U << 20)) < (64U << 20);
+    if (word >> 40 != 0 && word >> 47 == 0 && !is_fenced_off) ++candidates;
+  }
+  const double expected = (candidates - hits) * hit_rate;
+  return expected >= least_likelihood && hits <= 8 + 10 * expected;
+}
+
+/// A kernel may overwrite half of a pointer, as in a union, and leave the other half as it was.
+bool AddressMap::is_part_of_same_pointer(Address expected, Address actual) const {
+  const auto lower = [](Address address) { return static_cast<std::uint32_t>(address); };
+  if (lower(expected) == lower(actual))
+    return upper_halves_.contains({expected >> 32, actual >> 32});
+  const auto moved = lower_halves_.find(lower(actual - expected));
+  return expected >> 32 == actual >> 32 && moved != lower_halves_.end() &&
+         lower(expected - moved->second.begin) <= moved->second.size();
 }
 
 void AddressMap::relocate_memory(std::span<std::byte> bytes, Address recorded) {
@@ -102,6 +150,7 @@ bool AddressMap::is_same_pointer(Address expected, Address actual) {
   if (const Allocation* allocation = find(expected)) {
     if (allocation->translate(expected) == actual) return true;
   }
+  if (is_part_of_same_pointer(expected, actual)) return true;
   const auto [first, last] = freed_.equal_range(actual - expected);
   return std::any_of(first, last, [&](const auto& item) {
     return item.second.begin <= expected && expected <= item.second.end;

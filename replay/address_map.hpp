@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 #include <unordered_map>
 
 #include "replay/board.hpp"
@@ -39,6 +40,9 @@ struct Allocation {
   } overlap;
 
   Address translate(Address address) const { return address - recorded.begin + live; }
+  bool is_at_an_end(Address address) const {
+    return address == recorded.begin || address == recorded.end;
+  }
   std::string description() const;
 };
 
@@ -58,8 +62,8 @@ class AddressMap {
 
   /// A pointer given as one. It stays as it is if it points to no allocation.
   Address relocate(Address pointer);
-  /// A kernel's by-value argument, in which pointers may lie anywhere.
-  void relocate_value(std::span<std::byte> value);
+  /// A by-value argument: the pointers that its type has at these offsets, and the rest as memory.
+  void relocate_value(std::span<std::byte> value, std::span<const std::uint32_t> typed);
   /// Memory that lay at `recorded`. Nothing changes unless some kernel inspects addresses: until
   /// then, a pointer is data like any other.
   void relocate_memory(std::span<std::byte> bytes, Address recorded);
@@ -81,13 +85,16 @@ class AddressMap {
  private:
   template <typename Visit>
   void scan(Bytes bytes, std::size_t first, std::size_t step, const Visit& visit) {
+    const bool is_chance = are_hits_by_chance(bytes, first, step);
     std::size_t free_from = 0;
     index_.scan(bytes, first, step, [&](std::size_t offset, Address pointer, auto& slot) {
-      if (offset < free_from) return;
+      if (offset < free_from || (is_chance && !slot.entry->is_at_an_end(pointer))) return;
       free_from = offset + sizeof pointer;
       visit(offset, pointer, *slot.entry);
     });
   }
+  bool are_hits_by_chance(Bytes bytes, std::size_t first, std::size_t step);
+  bool is_part_of_same_pointer(Address expected, Address actual) const;
   void relocate_words(std::span<std::byte> bytes, std::size_t first, std::size_t step);
 
   Board* board_;
@@ -100,6 +107,11 @@ class AddressMap {
   std::unordered_multimap<Address, Range> freed_;
   std::deque<std::pair<Address, Range>> freed_order_;
   std::size_t frees_ = 0;
+  std::uint64_t live_bytes_ = 0;
+  /// The upper halves of recorded and live addresses that belong together, and allocations by
+  /// how far their lower halves were moved.
+  std::set<std::pair<std::uint32_t, std::uint32_t>> upper_halves_;
+  std::unordered_map<std::uint32_t, Range> lower_halves_;
 };
 
 }  // namespace urr::replay

@@ -35,11 +35,10 @@ void Buffers::create(const Call& call) {
 
   const Handle live = invocation.pointee(Field::phBuffer) | invocation.pointee(Field::phMem);
   if (contents.empty() && context_->fill >= 0 &&
-      context_->side_queues.fill(mem.place, live, mem.shape,
-                                 static_cast<std::byte>(context_->fill)) != ur::result::success) {
-    context_->board.add_caveat(call.id,
-                               "new memory could not be filled, so bytes that nothing "
-                               "writes may differ");
+      (!commands_->device_is_free() ||
+       context_->side_queues.fill(mem.place, live, mem.shape,
+                                  static_cast<std::byte>(context_->fill)) != ur::result::success)) {
+    context_->note_unfilled(call.id);
   }
   if ((arguments.get(Field::flags) & ur::mem_flag::use_host_pointer) == 0) mem.storage.reset();
   forget(live);

@@ -1,5 +1,7 @@
 #include "replay/commands.hpp"
 
+#include <algorithm>
+
 #include "runtime/waiting.hpp"
 #include "trace/completions.hpp"
 
@@ -57,7 +59,8 @@ void Commands::add(const Call& call, Command command) {
     context_->runtime.call(Function::urEventRetain, {{Field::hEvent, command.event}});
     // An event is kept until its recorded handle is reused, whatever the program released: SYCL
     // itself sometimes waits for one that it has let go.
-    if (const Handle replaced = context_->objects.bind(HandleType::event, recorded, command.event)) {
+    if (const Handle replaced =
+            context_->objects.bind(HandleType::event, recorded, command.event)) {
       context_->runtime.call(Function::urEventRelease, {{Field::hEvent, replaced}});
     }
   }
@@ -113,6 +116,12 @@ bool Commands::wait_at_most(const Command& command, std::chrono::milliseconds li
   return finished;
 }
 
+bool Commands::device_is_free() {
+  return may_wait_for_host_ == 0 || std::ranges::all_of(pending_, [&](const auto& item) {
+           return !item.second.may_wait_for_host || wait_at_most(item.second, patience);
+         });
+}
+
 bool Commands::let_kernels_finish(CallId last) {
   for (auto at = pending_.upper_bound(kernels_finished_up_to_);
        at != pending_.end() && at->first <= last; ++at) {
@@ -146,8 +155,17 @@ void Commands::retire(Command& command) {
   claims_.release(command.host.writes, command.name.call);
 }
 
-void Commands::complete(const fb::Completed& note) {
+void Commands::close_completed() {
+  // All of it may have been the other thread's work, but a kernel that failed looks the same.
+  for (const auto& [call, command] : just_completed_) {
+    if (command.left_changes && !command.made_changes)
+      context_->board.has_unexplained_difference = true;
+  }
   just_completed_.clear();
+}
+
+void Commands::complete(const fb::Completed& note) {
+  close_completed();
   ++observations_;
   // Oldest first, so that the one which hangs is the one being waited for.
   for (const trace::Completion& row : trace::decode_completions(trace::span_of(note.rows()))) {
@@ -171,6 +189,7 @@ Command* Commands::find(CallId call) {
 }
 
 std::optional<CommandName> Commands::drain() {
+  close_completed();
   for (; !pending_.empty(); pending_.erase(pending_.begin())) {
     Command& command = pending_.begin()->second;
     if (may_wait_for_host_ == 0) {

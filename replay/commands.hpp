@@ -31,6 +31,10 @@ struct Command {
   bool may_wait_for_host = false;
   HostMemory host;
   std::uint64_t observations_before = 0;
+  /// With another thread running beside it when recorded: whether it changed host-visible memory
+  /// now, and whether it left recorded changes unmade.
+  bool made_changes = false;
+  bool left_changes = false;
 };
 
 /// Commands in flight. Replay waits for each where the program knew it to have finished.
@@ -59,6 +63,8 @@ class Commands {
   /// How often the program has learnt that commands had finished.
   std::uint64_t observations() const { return observations_; }
   bool any_may_wait_for_host() const { return may_wait_for_host_ != 0; }
+  /// Whether replay can run a command of its own, with no spinning kernel to hold it up.
+  bool device_is_free();
   /// Gives kernels up to this call time to finish, and returns whether they did.
   bool let_kernels_finish(CallId last);
   /// Waits for what is left when the trace ends. Returns the first command that will not finish.
@@ -71,6 +77,7 @@ class Commands {
   bool wait_at_most(const Command& command, std::chrono::milliseconds limit);
   void retire(Command& command);
   void limit_staging();
+  void close_completed();
 
   Context* context_;
   std::map<CallId, Command> pending_;

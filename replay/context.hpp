@@ -28,6 +28,10 @@ struct Context {
     const Handle recorded = call.arguments.get(field);
     return recorded != 0 ? objects.resolve(type, recorded) : 0;
   }
+  void note_unfilled(CallId call) const {
+    board.add_caveat(call,
+                     "new memory could not be filled, so bytes that nothing writes may differ");
+  }
   /// Holds a reference to a live object for as long as the result lives.
   std::shared_ptr<void> hold(Function retain, Function give_back, Argument handle) const;
 

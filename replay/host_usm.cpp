@@ -144,6 +144,10 @@ void HostUsm::check_device_changes(const AllocationPointer& allocation, const fb
   // Where the kernel wrote nothing now, the recorded change may have been another thread's.
   const Ranges doubtful = wrong - touched;
   const Subject about = subject(*allocation, CallId{note.call()});
+  if (Command* command = commands_->find(about.command.call); command != nullptr && !is_certain) {
+    command->made_changes = command->made_changes || !touched.empty();
+    command->left_changes = command->left_changes || !doubtful.empty();
+  }
   if (!doubtful.empty()) {
     context_->board.add_unchecked(
         about.command.call, doubtful.bytes(),

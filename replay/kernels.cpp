@@ -1,7 +1,5 @@
 #include "replay/kernels.hpp"
 
-#include <algorithm>
-
 #include "support/text.hpp"
 
 namespace urr::replay {
@@ -23,8 +21,8 @@ void Kernels::create(const Call& call) {
 
 void Kernels::describe(const fb::Kernel& note) {
   Kernel& kernel = find(note.handle());
-  const auto plain = trace::span_of(note.plain_parameters());
-  kernel.plain_parameters.assign(plain.begin(), plain.end());
+  const auto pointers = trace::span_of(note.pointers());
+  kernel.pointers.assign(pointers.begin(), pointers.end());
   kernel.may_wait_for_host = note.waits_on_memory();
 }
 
@@ -53,10 +51,11 @@ void Kernels::read_argument(Kernel& kernel, Function setter, const Record& sourc
   } else if (setter == Function::urKernelSetArgValue) {
     const auto value = source.array<std::byte>(either(Field::pArgValue, Field::pNewValueArg));
     argument.value.assign(value.begin(), value.end());
-    if (context_->addresses.relocates_memory() ||
-        std::ranges::count(kernel.plain_parameters, index) == 0) {
-      context_->addresses.relocate_value(argument.value);
+    std::vector<std::uint32_t> typed;
+    for (const fb::PointerPlace& place : kernel.pointers) {
+      if (place.parameter() == index) typed.push_back(place.offset());
     }
+    context_->addresses.relocate_value(argument.value, typed);
   }
 }
 
@@ -101,10 +100,26 @@ void Kernels::set_execution_info(const Call& call) {
   const std::uint64_t property = call.arguments.get(Field::propName);
   std::byte* value = pointer_to(invocation.get(Field::pPropValue));
   if (property == ur::kernel_exec_info::usm_ptrs && value != nullptr) {
-    context_->addresses.relocate_value({value, invocation.get(Field::propSize)});
+    for (Address& pointer :
+         std::span(reinterpret_cast<Address*>(value), invocation.get(Field::propSize) / 8)) {
+      pointer = context_->addresses.relocate(pointer);
+    }
   }
   const Result result = context_->issue(invocation);
   if (property != ur::kernel_exec_info::cache_config) context_->check(result);
+}
+
+void Kernels::set_constants(const Call& call) {
+  const Invocation invocation(context_->release, call.function(), call.arguments,
+                              context_->objects);
+  const bool has_list = invocation.get(Field::pSpecConstants) != 0;
+  for (std::size_t index = 0; has_list && index < invocation.get(Field::count); ++index) {
+    const Native constant = invocation.child(Field::pSpecConstants, index);
+    if (std::byte* value = pointer_to(constant.get(Field::pValue))) {
+      context_->addresses.relocate_memory({value, constant.get(Field::size)}, 0);
+    }
+  }
+  context_->check(context_->issue(invocation));
 }
 
 void Kernels::launch(const Call& call) {

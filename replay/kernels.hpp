@@ -16,7 +16,7 @@ struct KernelArgument {
 struct Kernel {
   Handle live = 0;
   std::uint32_t name = no_kernel;
-  std::vector<std::uint32_t> plain_parameters;
+  std::vector<fb::PointerPlace> pointers;
   bool may_wait_for_host = true;
   std::map<std::uint32_t, KernelArgument> arguments;
   bool has_other_arguments = false;
@@ -31,6 +31,8 @@ class Kernels {
   void describe(const fb::Kernel& note);
   void set_argument(const Call& call);
   void set_execution_info(const Call& call);
+  /// Specialisation constants, of a kernel or a program.
+  void set_constants(const Call& call);
   void launch(const Call& call);
 
   Kernel& find(Handle recorded) {

@@ -47,6 +47,7 @@ void Usm::fill(Allocation& allocation) {
   const std::uint64_t size = allocation.recorded.size();
   if (allocation.kind == UsmKind::device) {
     if (context_->fill < 0) return;
+    if (!commands_->device_is_free()) return context_->note_unfilled(allocation.made_by);
     context_->check(context_->side_queues.fill(allocation.place, allocation.live, size,
                                                static_cast<std::byte>(context_->fill)));
     return;
@@ -56,8 +57,10 @@ void Usm::fill(Allocation& allocation) {
   const std::span memory(pointer_to(allocation.live), size);
   fill_lazily(memory, value);
   const Handle context = allocation.place.context;
-  PageTracker* tracker = context_->tracking.tracker_for(context, context_->context_devices[context],
-                                                        allocation.kind, size);
+  PageTracker* tracker = PageTracker::is_wanted_for(size) && commands_->device_is_free()
+                             ? context_->tracking.tracker_for(
+                                   context, context_->context_devices[context], allocation.kind)
+                             : nullptr;
   allocation.shadow = std::make_unique<Shadow>(memory, value, tracker);
 }
 

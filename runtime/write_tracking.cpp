@@ -3,8 +3,7 @@
 namespace urr::runtime {
 
 PageTracker* WriteTracking::tracker_for(Handle context, std::span<const Handle> devices,
-                                        UsmKind kind, std::uint64_t size) {
-  if (!PageTracker::is_wanted_for(size)) return nullptr;
+                                        UsmKind kind) {
   if (!std::exchange(started_, true)) tracker_ = PageTracker::create();
   if (!tracker_ || devices.empty()) return nullptr;
   for (const Handle device : devices) {

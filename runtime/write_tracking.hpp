@@ -11,7 +11,7 @@ class WriteTracking {
   WriteTracking(const Runtime& runtime, SideQueues& side) : runtime_(&runtime), side_(&side) {}
 
   /// Null unless a test passes for each of the context's devices. Not thread-safe.
-  PageTracker* tracker_for(Handle context, std::span<const Handle> devices, UsmKind kind, std::uint64_t size);
+  PageTracker* tracker_for(Handle context, std::span<const Handle> devices, UsmKind kind);
 
  private:
   bool sees_writes(Place place, UsmKind kind);

@@ -15,13 +15,34 @@ constexpr std::uint64_t steps_per_word = 256;
 constexpr std::uint64_t steps_per_module = 4'000'000;
 constexpr std::uint64_t steps_per_kernel = 100'000'000;
 
+void add_pointers(const Module& module, const Type& type, std::int64_t offset,
+                  std::vector<std::uint32_t>& offsets) {
+  // No device takes a larger argument.
+  constexpr std::int64_t max_size = 32 << 10;
+  if (!type.holds_pointer || offset >= max_size || offsets.size() >= max_size / 8) return;
+  if (type.op == Op::type_pointer) {
+    offsets.push_back(offset);
+  } else if (type.element == 0) {
+    for (const Type::Member& member : type.members) {
+      add_pointers(module, module.type(member.type), offset + member.offset, offsets);
+    }
+  } else {
+    const Type& element = module.type(type.element);
+    const std::int64_t end = std::min(type.size, max_size);
+    for (std::int64_t at = 0; element.size > 0 && at < end; at += element.size) {
+      add_pointers(module, element, offset + at, offsets);
+    }
+  }
+}
+
 Parameter describe(const Module& module, const Type& type) {
   const auto size = static_cast<std::uint32_t>(type.size);
   if (type.is_image()) return {Parameter::Kind::image};
   if (type.op == Op::type_sampler) return {Parameter::Kind::sampler};
-  const auto value = [](const Type& held) {
-    return Parameter{.size = static_cast<std::uint32_t>(held.size),
-                     .holds_pointers = held.holds_pointer};
+  const auto value = [&](const Type& held) {
+    Parameter parameter{.size = static_cast<std::uint32_t>(held.size)};
+    add_pointers(module, held, 0, parameter.pointer_offsets);
+    return parameter;
   };
   if (type.op != Op::type_pointer) return value(type);
   switch (type.storage) {

@@ -28,8 +28,8 @@ struct Parameter {
   bool may_write = true;
   /// For a value: the offsets of pointers in it that the kernel is known to read or write through.
   std::vector<std::uint32_t> used_pointers;
-  /// False for a value whose type has no pointer in it.
-  bool holds_pointers = true;
+  /// For a value: the offsets of the pointers in its type.
+  std::vector<std::uint32_t> pointer_offsets;
 };
 
 /// Covers the entry point and every function that it may call.

@@ -17,14 +17,20 @@ class AddressIndex {
     Entry entry;
   };
 
-  /// Returns the entries that the new one displaced.
+  /// Returns the entries that the new one displaced, in whole or in part. It must not start at 0.
   std::vector<Entry> insert(Range range, Entry entry) {
     std::vector<Entry> displaced;
     auto at = slots_.upper_bound(range.begin);
     if (at != slots_.begin() && std::prev(at)->second.range.end > range.begin) --at;
     while (at != slots_.end() && at->first < range.end) {
-      displaced.push_back(std::move(at->second.entry));
+      const Slot old = std::move(at->second);
       at = slots_.erase(at);
+      displaced.push_back(old.entry);
+      // The addresses that are left, less one, so that the new entry keeps both its ends.
+      for (const Range rest :
+           {Range{old.range.begin, range.begin - 1}, Range{range.end + 1, old.range.end}}) {
+        if (!rest.empty()) slots_.insert_or_assign(rest.begin, Slot{rest, old.entry});
+      }
     }
     slots_.insert_or_assign(range.begin, Slot{range, std::move(entry)});
     lowest_ = std::min(lowest_, range.begin);

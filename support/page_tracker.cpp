@@ -41,7 +41,6 @@ bool PageTracker::is_wanted_for(std::uint64_t size) {
 }
 
 std::unique_ptr<PageTracker> PageTracker::create() {
-
   auto tracker = std::make_unique<PageTracker>();
   tracker->faults_ =
       Descriptor(static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC | user_mode_only)));

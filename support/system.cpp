@@ -60,6 +60,11 @@ bool is_readable(Address address, std::uint64_t size) {
          write(writer.get(), pointer_to(address + size - 1), 1) == 1;
 }
 
+bool is_readable(const Ranges& ranges) {
+  const auto can_read = [](Range range) { return is_readable(range.begin, range.size()); };
+  return can_read(ranges.hull()) || std::ranges::all_of(ranges, can_read);
+}
+
 void fill_lazily(std::span<std::byte> bytes, std::byte value) {
   if (bytes.size() > 16 * page_size) is_readable(address_of(bytes.data()), bytes.size());
   while (!bytes.empty()) {

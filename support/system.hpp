@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "support/ids.hpp"
+#include "support/ranges.hpp"
 
 namespace urr {
 
@@ -56,6 +57,7 @@ std::uint64_t now();
 
 /// Whether this process can read all of the range without a fault.
 bool is_readable(Address address, std::uint64_t size);
+bool is_readable(const Ranges& ranges);
 
 /// Sets the bytes without touching pages that already hold the value, which may take no room yet.
 void fill_lazily(std::span<std::byte> bytes, std::byte value);

@@ -30,7 +30,9 @@ class Bench:
     def record(self, *options: str) -> list[str]:
         return [URR, "record", "--force", "-o", str(self.trace), *options, "--"]
 
-    def run(self, command: list[str], variables: dict[str, str] | None = None) -> tuple[float, float]:
+    def run(
+        self, command: list[str], variables: dict[str, str] | None = None
+    ) -> tuple[float, float]:
         """Returns the seconds of the workload's loop, and of the whole command."""
         start = time.monotonic()
         with self.log.open("wb") as log:

@@ -1,9 +1,10 @@
 // The programs that run.py times: workloads launches|sparse COUNT
 // Each prints the seconds that its loop took, and exits 1 if the result is wrong.
+#include <sycl/sycl.hpp>
+
 #include <chrono>
 #include <cstdio>
 #include <string>
-#include <sycl/sycl.hpp>
 
 namespace {
 
@@ -24,7 +25,8 @@ bool launches(sycl::queue& queue, int count) {
   constexpr std::size_t size = 64;
   int* data = sycl::malloc_device<int>(size, queue);
   queue.fill(data, 0, size);
-  time_rounds(queue, count, [&](int) { queue.parallel_for(size, [=](sycl::id<1> i) { ++data[i]; }); });
+  time_rounds(queue, count,
+              [&](int) { queue.parallel_for(size, [=](sycl::id<1> i) { ++data[i]; }); });
   int last = 0;
   queue.copy(data + size - 1, &last, 1).wait();
   sycl::free(data, queue);

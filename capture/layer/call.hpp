@@ -30,7 +30,7 @@ class Call {
     const std::uint64_t entry = now();
     caller.encoder.begin(function, given);
     // Once a handle is released another thread may be given it, so a release counts from its entry.
-    const bool counts_from_entry = about.releases != Field::none || function == Function::urUSMFree;
+    const bool counts_from_entry = about.releases != Field::none;
     id_ = journal.send({.flags = Message::entered | (counts_from_entry ? Message::placed : 0U),
                         .thread = caller.thread,
                         .time = entry},

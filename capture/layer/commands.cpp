@@ -46,6 +46,15 @@ void Commands::add(const QueuePointer& queue, Command command, std::span<const H
   if (queue->pending.size() % poll_interval == 0) poll_oldest(queue);
 }
 
+std::vector<Handle> Commands::retain_those_that_may_wait() {
+  std::vector<Handle> events;
+  for (const auto& [call, key] : waiting_) {
+    runtime_->call(Function::urEventRetain,
+                   {{Field::hEvent, events.emplace_back(find(key)->event)}});
+  }
+  return events;
+}
+
 void Commands::let_run(Command& command) {
   command.window = nullptr;
   Memory::command_overlaps(*command.access);

@@ -62,6 +62,9 @@ class Commands {
   /// Whether an unfinished kernel may be waiting for the host.
   bool any_may_wait_for_host() const { return !waiting_.empty(); }
 
+  /// Their events, each with a reference for the caller.
+  std::vector<Handle> retain_those_that_may_wait();
+
   /// Notes that the layer gave up waiting for a command.
   void let_run(Command& command);
   bool any_outlasted_wait() const { return !outlasted_.empty(); }

@@ -64,6 +64,14 @@ void note_success(Session& session, const Call& call, CallId last_command) {
       return session.kernels.link(call.given.pointee(Field::phProgram),
                                   record.array(Field::phPrograms));
     }
+    case Function::urProgramSetSpecializationConstants:
+    case Function::urKernelSetSpecializationConstants: {
+      const auto lock = locked();
+      for (const Record& constant : record.children(Field::pSpecConstants)) {
+        session.memory.mark_escapes(constant.array<std::byte>(Field::pValue));
+      }
+      return;
+    }
     case Function::urQueueRetain: {
       const auto lock = locked();
       ++session.commands.queue(record.get(Field::hQueue))->references;

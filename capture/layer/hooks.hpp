@@ -30,7 +30,7 @@ void enlarge_allocation(Session& session, Call& call);
 void adopt_allocation(Session& session, Call& call, runtime::Place place, Handle ready = 0);
 void adopt_device_global(Session& session, Call& call);
 /// Returns the allocation that the call is about to free, or null.
-AllocationPointer forget_allocation(Session& session, const Call& call);
+AllocationPointer forget_allocation(Session& session, Call& call);
 void hide_enlargement(Session& session, const Call& call);
 void adopt_mem(Session& session, Call& call);
 

@@ -1,5 +1,7 @@
 #include "capture/layer/kernels.hpp"
 
+#include <set>
+
 #include "support/format.hpp"
 #include "support/text.hpp"
 
@@ -11,7 +13,8 @@ constexpr std::uint64_t max_arguments = 1 << 16;
 /// An address that is not even mapped cannot be used by a correct kernel, so it does no harm.
 void check_is_usm(Access& access, Memory& memory, Address pointer, const spirv::Kernel& kernel,
                   std::size_t argument) {
-  if (pointer == 0 || !access.obstacle.empty() || memory.find(pointer)) return;
+  const AllocationPointer allocation = memory.find(pointer);
+  if (pointer == 0 || !access.obstacle.empty() || (allocation && allocation->is_live)) return;
   if (!is_readable(pointer, 1)) return;
   access.obstacle = format(
       "argument {} of kernel \"{}\" points to memory that is not USM, such as malloc's, and urr "
@@ -44,9 +47,10 @@ void Kernel::add_to(Access& access, Memory& memory) const {
     const spirv::Parameter& parameter =
         index < facts->parameters.size() ? facts->parameters[index] : *unknown;
     if (argument.pointer != 0) {
-      if (const AllocationPointer allocation = memory.find(argument.pointer)) {
-        memory.add_argument(access, allocation, parameter.may_write);
-      } else {
+      const AllocationPointer allocation = memory.find(argument.pointer);
+      if (allocation) memory.add_argument(access, allocation, parameter.may_write);
+      // A freed address may be malloc's by now, or only a dangling pointer that goes unused.
+      if (!allocation || parameter.may_write) {
         check_is_usm(access, memory, argument.pointer, *facts, index);
       }
     }
@@ -115,15 +119,18 @@ void announce_kernel(Journal& journal, const runtime::Runtime& runtime, Handle p
                               {Field::propName, ur::kernel_sub_group_info::max_sub_group_size}})
                          .value_or(0);
   }
-  std::vector<std::uint32_t> plain;
+  std::vector<fb::PointerPlace> pointers;
   for (std::uint32_t index = 0; index < facts.parameters.size(); ++index) {
-    if (!facts.parameters[index].holds_pointers) plain.push_back(index);
+    const spirv::Parameter& parameter = facts.parameters[index];
+    std::set offsets(parameter.pointer_offsets.begin(), parameter.pointer_offsets.end());
+    offsets.insert(parameter.used_pointers.begin(), parameter.used_pointers.end());
+    for (const std::uint32_t offset : offsets) pointers.emplace_back(index, offset);
   }
   Builder builder;
   journal.note(builder, fb::CreateKernelDirect(builder, kernel, facts.name.c_str(), sub_group_size,
                                                facts.may_inspect_addresses,
                                                facts.may_load_unaligned_pointers, facts.has_atomics,
-                                               &plain, facts.may_wait_on_memory));
+                                               &pointers, facts.may_wait_on_memory));
 }
 
 }  // namespace urr::capture

@@ -230,9 +230,7 @@ void Memory::command_finished(const Access& access, CallId command, const Window
 
   const Ranges arrived = claims_.release(access.host_writes, command);
   if (arrived.empty() || access.host_writes_are_undefined) return;
-  const Range hull = arrived.hull();
-  if (!is_readable(hull.begin, hull.size()) &&
-      !std::ranges::all_of(arrived, [](Range run) { return is_readable(run.begin, run.size()); })) {
+  if (!is_readable(arrived)) {
     journal_->problem(fb::Severity::unchecked, command,
                       "the program freed the target of this copy without waiting for it",
                       arrived.bytes());

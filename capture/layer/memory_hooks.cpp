@@ -1,5 +1,6 @@
 // Allocations, buffers and images as they are made and freed.
 #include "capture/layer/hooks.hpp"
+#include "runtime/waiting.hpp"
 #include "support/format.hpp"
 
 namespace urr::capture {
@@ -39,6 +40,23 @@ void retry_allocation(Session& session, Call& call) {
   if (!call.succeeded() && call.forwarded.get(Field::size) != size) ask(size);
 }
 
+/// A kernel that spins until the host acts could hold up urr's own commands for ever.
+bool device_is_free(Session& session) {
+  std::unique_lock lock(session.mutex);
+  const std::vector<Handle> events = session.commands.retain_those_that_may_wait();
+  const auto limit = session.patience();
+  lock.unlock();
+  bool is_free = true;
+  for (const Handle event : events) {
+    is_free = is_free && runtime::wait_at_most(session.runtime, event, limit);
+    session.runtime.call(Function::urEventRelease, {{Field::hEvent, event}});
+  }
+  if (is_free) return true;
+  lock.lock();
+  session.has_met_spinning_kernel = true;
+  return false;
+}
+
 void check_filled(Session& session, Call& call, Result result) {
   if (result == ur::result::success) return;
   session.journal.problem(fb::Severity::caveat, call.place(),
@@ -70,21 +88,29 @@ void adopt_allocation(Session& session, Call& call, runtime::Place place, Handle
                          {{Field::numEvents, 1}, {Field::phEventWaitList, &ready}});
   }
   Result filled = ur::result::success;
-  if (fills && kind == UsmKind::device)
-    filled = session.side_queues.fill(place, address, size, fill);
+  if (fills && kind == UsmKind::device) {
+    filled = device_is_free(session) ? session.side_queues.fill(place, address, size, fill)
+                                     : ur::result::error_device_not_available;
+  }
+  const bool is_tracked =
+      kind != UsmKind::device && PageTracker::is_wanted_for(size) && device_is_free(session);
   const std::span memory(pointer_to(address), size);
   if (fills && kind != UsmKind::device) fill_lazily(memory, fill);
 
   const auto allocation = std::make_shared<Allocation>(Range{address, address + size}, place);
   std::unique_lock lock(session.mutex);
   if (kind != UsmKind::device) {
-    PageTracker* tracker =
-        session.tracking.tracker_for(place.context, session.devices.of_context(place.context), kind, size);
+    PageTracker* tracker = is_tracked
+                               ? session.tracking.tracker_for(
+                                     place.context, session.devices.of_context(place.context), kind)
+                               : nullptr;
     allocation->shadow = std::make_unique<Shadow>(memory, fill, tracker);
     if (!fills) allocation->shadow->suspect(allocation->shadow->whole());
     allocation->is_exclusive =
         kind == UsmKind::shared && !session.devices.allows_concurrent_access(place.device);
   }
+  // Another thread may write a note about it as soon as it is known.
+  if (ready == 0) call.place();
   session.memory.add(allocation);
   lock.unlock();
   check_filled(session, call, filled);
@@ -107,9 +133,11 @@ void adopt_device_global(Session& session, Call& call) {
       range, runtime::Place{context.value_or(0), call.given.get(Field::hDevice)}));
 }
 
-AllocationPointer forget_allocation(Session& session, const Call& call) {
+AllocationPointer forget_allocation(Session& session, Call& call) {
   const Address address = call.given.get(Field::pMem);
   const std::lock_guard lock(session.mutex);
+  // Before its address can be reused, and with no note about it able to follow.
+  if (!call.about.is_command()) call.place();
   AllocationPointer allocation = session.memory.find(address);
   if (!allocation || !allocation->is_live || allocation->range.begin != address) return nullptr;
   // Such a call is about to fail.
@@ -140,9 +168,11 @@ void adopt_mem(Session& session, Call& call) {
   if (!contents.empty() || devices.empty() || session.settings.fill < 0) return;
   const runtime::Place place{context, devices.front()};
   lock.unlock();
-  check_filled(
-      session, call,
-      session.side_queues.fill(place, mem, shape, static_cast<std::byte>(session.settings.fill)));
+  check_filled(session, call,
+               device_is_free(session)
+                   ? session.side_queues.fill(place, mem, shape,
+                                              static_cast<std::byte>(session.settings.fill))
+                   : ur::result::error_device_not_available);
 }
 
 }  // namespace urr::capture

@@ -42,6 +42,13 @@ std::vector<std::string> runtime_variables() {
 
 }  // namespace
 
+std::chrono::milliseconds Session::patience() const {
+  using namespace std::chrono_literals;
+  if (settings.wait_milliseconds != 0) return std::chrono::milliseconds(settings.wait_milliseconds);
+  if (!commands.any_may_wait_for_host()) return 2min;
+  return has_met_spinning_kernel ? 200ms : 3s;
+}
+
 Session::Session(const runtime::Runtime& loaded, const std::string& loader_path,
                  const Descriptor& ring)
     : runtime(loaded), journal(ring), settings(journal.settings()) {

@@ -22,6 +22,9 @@ struct Mem {
 struct Session {
   Session(const runtime::Runtime& loaded, const std::string& loader_path, const Descriptor& ring);
 
+  /// How long to wait for a kernel of the program's. The caller holds `mutex`.
+  std::chrono::milliseconds patience() const;
+
   const runtime::Runtime& runtime;
   Journal journal;
   const Settings settings;

@@ -10,8 +10,6 @@
 
 namespace urr::capture {
 
-using namespace std::chrono_literals;
-
 Submission::Submission(Session& session, Call& call) : session_(&session), call_(&call) {
   std::unique_lock lock(session.mutex);
   queue_ = session.commands.queue(call.given.get(Field::hQueue));
@@ -38,6 +36,13 @@ Submission::Submission(Session& session, Call& call) : session_(&session), call_
   is_blocking_ = call.given.get(call.about.blocking) != 0;
   if (is_blocking_) call.forwarded.set({call.about.blocking, false});
   submitting_ = std::unique_lock(queue_->submitting);
+
+  // Inputs are read once the call has succeeded, unless the command overwrites them.
+  const Ranges& reads = access_.host_reads;
+  if (!(reads & access_.host_writes).empty() && is_readable(reads)) {
+    lock.lock();
+    session.memory.record_input(call.thread(), std::exchange(access_.host_reads, {}));
+  }
 }
 
 void Submission::gather() try {
@@ -138,21 +143,14 @@ CommandKey Submission::track(Handle event) {
   return {queue_, id};
 }
 
-std::chrono::milliseconds Submission::patience() const {
-  if (session_->settings.wait_milliseconds != 0) {
-    return std::chrono::milliseconds(session_->settings.wait_milliseconds);
-  }
-  const std::lock_guard lock(session_->mutex);
-  if (!session_->commands.any_may_wait_for_host()) return 2min;
-  return session_->has_met_spinning_kernel ? 200ms : 3s;
-}
-
 void Submission::await(const CommandKey& key, Handle event) {
-  const auto limit = patience();
+  std::unique_lock lock(session_->mutex);
+  const auto limit = session_->patience();
+  lock.unlock();
   // No flush first: on OpenCL, urQueueFlush waits for the whole queue, without a bound.
   const bool finished = runtime::wait_at_most(session_->runtime, event, limit);
 
-  const std::lock_guard lock(session_->mutex);
+  lock.lock();
   Command* command = session_->commands.find(key);
   if (finished || command == nullptr) {
     session_->commands.finish(key, true);
@@ -174,15 +172,20 @@ void Submission::await(const CommandKey& key, Handle event) {
       only_read);
 }
 
-/// SYCL 2025.3 goes on using, and releases again, the event of a device global's first write if
-/// a launch finds only some of those writes finished. The layer's timing makes that likelier.
+/// SYCL 2025.3 goes on using, and releases again, the events of the copy and the write that set
+/// up a device global, if a launch finds only some of those finished. The layer's timing makes that
+/// likelier.
 void Submission::outlive_misuse(Handle event) {
   constexpr int spare_references = 16;
   constexpr int most_leaked_events = 4096;
   if (session_->leaked_events >= most_leaked_events) return;
   ++session_->leaked_events;
+  const std::lock_guard lock(session_->mutex);
+  const Handle before = queue_->pending.empty() ? event : queue_->pending.rbegin()->second.event;
   for (int added = 0; added < spare_references; ++added) {
-    session_->runtime.call(Function::urEventRetain, {{Field::hEvent, event}});
+    for (const Handle kept : {event, before}) {
+      session_->runtime.call(Function::urEventRetain, {{Field::hEvent, kept}});
+    }
   }
 }
 

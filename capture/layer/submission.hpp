@@ -18,7 +18,6 @@ class Submission {
   void note_mapping(CallId id);
   CommandKey track(Handle event);
   void await(const CommandKey& key, Handle event);
-  std::chrono::milliseconds patience() const;
   void outlive_misuse(Handle event);
 
   Session* session_;

@@ -25,8 +25,8 @@ Words chosen_case() {
 /// Where another thread writes beside a kernel, those bytes rightly go unchecked.
 bool may_leave_bytes_unchecked(const Words& program) {
   const std::string& name = program.back();
-  return name.starts_with("thread") || name.starts_with("host_task") || name.starts_with("kernel_spins") ||
-         name.ends_with("host_task");
+  return name.starts_with("thread") || name.starts_with("host_task") ||
+         name.starts_with("kernel_spins") || name.ends_with("host_task");
 }
 
 /// Returns how the trace is to be replayed to leave nothing unchecked unless it must.
@@ -87,7 +87,8 @@ TEST_CASE("what cannot be replayed is named at once, and replay runs up to it", 
   CHECK(box.expect("unsupported", {"--adapter", "builtin"}).report.at("stop") ==
         replayed.report.at("stop"));
   // A divergence before that call stays the verdict.
-  CHECK(box.expect("diverged", {}, without_kernels).report.at("stop").at("verdict") == "unsupported");
+  CHECK(box.expect("diverged", {}, without_kernels).report.at("stop").at("verdict") ==
+        "unsupported");
 }
 
 TEST_CASE("every sample prints the same when recorded, and replays") {
@@ -96,15 +97,17 @@ TEST_CASE("every sample prints the same when recorded, and replays") {
   check_round_trip({built("samples/" + sample)});
 }
 
-// For a long run: URR_RANDOM_PROGRAMS=1000 URR_RANDOM_SEED=5000 build/tests/end_to_end_tests "random*"
+// For a long run: URR_RANDOM_PROGRAMS=1000 URR_RANDOM_SEED=5000 build/tests/end_to_end_tests
+// "random*"
 TEST_CASE("random race-free programs replay, and diverge if one launch is lost") {
   const int first = std::stoi(setting("URR_RANDOM_SEED", "1"));
   for (int seed = first; seed < first + std::stoi(setting("URR_RANDOM_PROGRAMS", "24")); ++seed) {
     INFO("seed " << seed);
     const Sandbox box;
     const Environment& tracking = seed % 2 == 0 ? tracking_on : tracking_off;
-    const Outcome recorded = box.record({built("tests/programs/random_program"), std::to_string(seed)},
-                                        {"--outputs", seed % 3 == 0 ? "all" : "observed"}, tracking);
+    const Outcome recorded =
+        box.record({built("tests/programs/random_program"), std::to_string(seed)},
+                   {"--outputs", seed % 3 == 0 ? "all" : "observed"}, tracking);
     const Words options{"--strict", "--schedule", seed % 5 == 0 ? "serial" : "recorded"};
     box.expect("match", options, tracking);
     box.expect("match", options + Words{"--adapter", "builtin"}, tracking);

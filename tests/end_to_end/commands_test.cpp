@@ -96,7 +96,8 @@ TEST_CASE("info and dump agree, and show C++ names") {
   CHECK_THAT(box.urr({"info", "run.urr"}).out, ContainsSubstring(kernel.at("name")));
   const std::string text = box.urr({"dump", "run.urr"}).out;
   CHECK(static_cast<std::size_t>(std::ranges::count(text, '\n')) == calls.size());
-  CHECK_THAT(text, ContainsSubstring("urEnqueueKernelLaunch(hQueue=queue#1") && ContainsSubstring(kernel.at("name")));
+  CHECK_THAT(text, ContainsSubstring("urEnqueueKernelLaunch(hQueue=queue#1") &&
+                       ContainsSubstring(kernel.at("name")));
 }
 
 TEST_CASE("every command has help, and wrong usage is exit 2") {

@@ -74,7 +74,8 @@ Sandbox::~Sandbox() {
   std::filesystem::remove_all(folder_);
 }
 
-Outcome Sandbox::run(const Words& command, const Environment& environment, const std::string& input) const {
+Outcome Sandbox::run(const Words& command, const Environment& environment,
+                     const std::string& input) const {
   write_file(path(".in"), input);
   const pid_t child = fork();
   if (child == 0) {
@@ -100,11 +101,14 @@ Outcome Sandbox::urr(const Words& arguments, const Environment& environment) con
   return run(Words{built("bin/urr")} + arguments, environment);
 }
 
-Outcome Sandbox::try_record(const Words& program, const Words& options, const Environment& environment) const {
-  return urr(Words{"record", "--force", "-o", "run.urr"} + options + Words{"--"} + program, environment);
+Outcome Sandbox::try_record(const Words& program, const Words& options,
+                            const Environment& environment) const {
+  return urr(Words{"record", "--force", "-o", "run.urr"} + options + Words{"--"} + program,
+             environment);
 }
 
-Outcome Sandbox::record(const Words& program, const Words& options, const Environment& environment) const {
+Outcome Sandbox::record(const Words& program, const Words& options,
+                        const Environment& environment) const {
   Outcome outcome = try_record(program, options, environment);
   if (outcome.status == device_lacks_feature) SKIP(outcome.err);
   INFO(outcome.err);
@@ -116,13 +120,15 @@ Replayed Sandbox::replay(const Words& options, const Environment& environment) c
   const Outcome outcome = urr(Words{"replay", "run.urr", "--json"} + options, environment);
   INFO(outcome.err);
   Replayed replayed{outcome.status, outcome.json(), outcome.err};
-  const std::map<std::string, int> statuses{{"match", 0},   {"diverged", 1}, {"unsupported", 3}, {"unchecked", 3},
-                                            {"partial", 3}, {"crashed", 4},  {"hung", 4}};
+  const std::map<std::string, int> statuses{{"match", 0},     {"diverged", 1}, {"unsupported", 3},
+                                            {"unchecked", 3}, {"partial", 3},  {"crashed", 4},
+                                            {"hung", 4}};
   REQUIRE(replayed.status == statuses.at(replayed.verdict()));
   return replayed;
 }
 
-Replayed Sandbox::expect(const std::string& verdict, const Words& options, const Environment& environment) const {
+Replayed Sandbox::expect(const std::string& verdict, const Words& options,
+                         const Environment& environment) const {
   Replayed replayed = replay(options, environment);
   INFO(replayed.report.dump(1) << replayed.err);
   REQUIRE(replayed.verdict() == verdict);
@@ -139,7 +145,9 @@ std::vector<Json> Sandbox::calls(const std::string& function) const {
   const Outcome outcome = urr({"dump", "run.urr", "--json"});
   REQUIRE(outcome.status == 0);
   std::vector<Json> lines = outcome.json_lines();
-  std::erase_if(lines, [&](const Json& call) { return !function.empty() && call.at("function") != function; });
+  std::erase_if(lines, [&](const Json& call) {
+    return !function.empty() && call.at("function") != function;
+  });
   return lines;
 }
 

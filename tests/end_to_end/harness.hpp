@@ -3,9 +3,10 @@
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <nlohmann/json.hpp>
+
 #include <filesystem>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
@@ -59,15 +60,19 @@ class Sandbox {
 
   std::filesystem::path path(const std::string& name = "run.urr") const { return folder_ / name; }
 
-  Outcome run(const Words& command, const Environment& environment = {}, const std::string& input = {}) const;
+  Outcome run(const Words& command, const Environment& environment = {},
+              const std::string& input = {}) const;
   Outcome urr(const Words& arguments, const Environment& environment = {}) const;
-  Outcome try_record(const Words& program, const Words& options = {}, const Environment& environment = {}) const;
+  Outcome try_record(const Words& program, const Words& options = {},
+                     const Environment& environment = {}) const;
   /// Requires success, and skips the test if the device lacks what the program needs.
-  Outcome record(const Words& program, const Words& options = {}, const Environment& environment = {}) const;
+  Outcome record(const Words& program, const Words& options = {},
+                 const Environment& environment = {}) const;
   /// Also checks that the exit status is the verdict's.
   Replayed replay(const Words& options = {}, const Environment& environment = {}) const;
   /// Requires a replay with this verdict.
-  Replayed expect(const std::string& verdict, const Words& options = {}, const Environment& environment = {}) const;
+  Replayed expect(const std::string& verdict, const Words& options = {},
+                  const Environment& environment = {}) const;
 
   Json info() const;
   /// Every call, or only those to one function.

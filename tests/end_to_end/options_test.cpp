@@ -7,7 +7,8 @@ namespace urr::tests {
 namespace {
 
 bool urr_waited(const Sandbox& box) {
-  return std::ranges::any_of(box.notes("completed"), [](const Json& note) { return note.at("awaited_by_urr") == true; });
+  return std::ranges::any_of(box.notes("completed"),
+                             [](const Json& note) { return note.at("awaited_by_urr") == true; });
 }
 
 TEST_CASE("option --overlap never waits for a kernel, and the default does") {
@@ -38,7 +39,8 @@ TEST_CASE("option --strict turns unchecked bytes into exit 3") {
   CHECK_THAT(recorded.err, ContainsSubstring("warning") && ContainsSubstring("--wait"));
   const Replayed replayed = box.expect("match");
   CHECK(replayed.number("unchecked_bytes") == 8);
-  CHECK(replayed.report.at("unchecked").at(0).at("call") == box.calls("urEnqueueKernelLaunch").at(0).at("call"));
+  CHECK(replayed.report.at("unchecked").at(0).at("call") ==
+        box.calls("urEnqueueKernelLaunch").at(0).at("call"));
   box.expect("unchecked", {"--strict"});
   box.expect("match", {"--schedule", "serial", "--timeout", "2"});
 }
@@ -55,7 +57,10 @@ TEST_CASE("option --fill sets new memory, and bytes that nothing wrote never div
   box.record(program, {"--fill", "0xAB"});
   CHECK(box.info().at("fill") == 0xab);
   CHECK(box.expect("match").number("checked_bytes") == 2048);
-  CHECK(box.expect("diverged", {}, with_fault("skip-launch")).report.at("differences").at(0).at("actual") == "abababababababab");
+  CHECK(box.expect("diverged", {}, with_fault("skip-launch"))
+            .report.at("differences")
+            .at(0)
+            .at("actual") == "abababababababab");
   CHECK(box.expect("match", {"--fill", "7"}).number("unchecked_bytes") == 1024);
 
   box.record(program, {"--fill", "none"});
@@ -68,14 +73,17 @@ TEST_CASE("option --fill sets new memory, and bytes that nothing wrote never div
 
 TEST_CASE("option --outputs all works on buffers, images, graphs and pointers") {
   const Sandbox box;
-  const Words program = GENERATE(Words{built("samples/stencil")}, ur_case("sampled_image_copies_its_host_memory"),
-                                 ur_case("command_buffer_enqueued_many_times"), sycl_case("list_built_by_a_kernel"),
-                                 sycl_case("tree_uploaded_node_by_node"), ur_case("sub_buffers"));
+  const Words program =
+      GENERATE(Words{built("samples/stencil")}, ur_case("sampled_image_copies_its_host_memory"),
+               ur_case("command_buffer_enqueued_many_times"), sycl_case("list_built_by_a_kernel"),
+               sycl_case("tree_uploaded_node_by_node"), ur_case("sub_buffers"));
   INFO(program.back());
   box.record(program, {"--outputs", "all"});
   CHECK_FALSE(box.notes("output").empty());
   box.expect("match", {"--strict"});
-  CHECK_FALSE(box.expect("diverged", {}, with_fault("skip-launch,no-command-buffers")).report.at("culprit").is_null());
+  CHECK_FALSE(box.expect("diverged", {}, with_fault("skip-launch,no-command-buffers"))
+                  .report.at("culprit")
+                  .is_null());
 }
 
 TEST_CASE("option --schedule serial waits after each command") {

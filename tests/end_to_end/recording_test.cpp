@@ -1,5 +1,6 @@
 // What a trace holds, and how record treats the program.
 #include <catch2/generators/catch_generators.hpp>
+
 #include <csignal>
 #include <regex>
 #include <set>
@@ -27,13 +28,17 @@ Words outermost_traced_calls(const std::string& output) {
 TEST_CASE("the recorded calls are those that UR's tracing layer prints") {
   const Sandbox box;
   const std::string sample = GENERATE("stencil", "pipeline", "reduction");
-  const Environment tracing{{"UR_ENABLE_LAYERS", "UR_LAYER_TRACING"}, {"UR_LOG_TRACING", "level:info;output:stderr"}};
-  const Words traced = outermost_traced_calls(box.record({built("samples/" + sample)}, {}, tracing).err);
+  const Environment tracing{{"UR_ENABLE_LAYERS", "UR_LAYER_TRACING"},
+                            {"UR_LOG_TRACING", "level:info;output:stderr"}};
+  const Words traced =
+      outermost_traced_calls(box.record({built("samples/" + sample)}, {}, tracing).err);
   const Words native = outermost_traced_calls(box.run({built("samples/" + sample)}, tracing).err);
 
   // The tracing layer sees neither the loader's own functions nor anything before it is set up.
   std::vector<Json> calls = box.calls();
-  std::erase_if(calls, [](const Json& call) { return call.at("function").get<std::string>().starts_with("urLoader"); });
+  std::erase_if(calls, [](const Json& call) {
+    return call.at("function").get<std::string>().starts_with("urLoader");
+  });
   REQUIRE(calls.size() > 20);
   // An unrecorded run makes the same calls, except that SYCL polls events as timing has it.
   std::map<std::string, int> recorded_counts;
@@ -51,13 +56,19 @@ TEST_CASE("the recorded calls are those that UR's tracing layer prints") {
     Words pieces{") -> " + call.at("result").get<std::string>()};
     for (const auto& [name, value] : call.at("args").items()) {
       const bool is_enlarged = name == "size" && function.starts_with("urUSM");
-      const bool is_plain = value.is_number() || (value.is_string() && value.get<std::string>().starts_with("UR_") && value.get<std::string>().find('|') == std::string::npos);
-      if (!is_plain || is_enlarged || (name.starts_with('p') && std::isupper(name[1]) != 0)) continue;
-      pieces.push_back("." + name + " = " + (value.is_string() ? value.get<std::string>() : value.dump()));
+      const bool is_plain =
+          value.is_number() || (value.is_string() && value.get<std::string>().starts_with("UR_") &&
+                                value.get<std::string>().find('|') == std::string::npos);
+      if (!is_plain || is_enlarged || (name.starts_with('p') && std::isupper(name[1]) != 0))
+        continue;
+      pieces.push_back("." + name + " = " +
+                       (value.is_string() ? value.get<std::string>() : value.dump()));
     }
     line = std::find_if(line, traced.end(), [&](const std::string& text) {
       return text.starts_with(function + "(") &&
-             std::ranges::all_of(pieces, [&](const std::string& piece) { return text.find(piece) != std::string::npos; });
+             std::ranges::all_of(pieces, [&](const std::string& piece) {
+               return text.find(piece) != std::string::npos;
+             });
     });
     REQUIRE(line++ != traced.end());
   }
@@ -65,7 +76,8 @@ TEST_CASE("the recorded calls are those that UR's tracing layer prints") {
 
 TEST_CASE("a program that dies leaves all its launches, and its exit status passes through") {
   const Sandbox box;
-  const auto [name, signal] = GENERATE(table<std::string, int>({{"sigsegv_after_500_launches", SIGSEGV}, {"sigkill_after_500_launches", SIGKILL}}));
+  const auto [name, signal] = GENERATE(table<std::string, int>(
+      {{"sigsegv_after_500_launches", SIGSEGV}, {"sigkill_after_500_launches", SIGKILL}}));
   CHECK(box.try_record(ur_case(name)).status == 128 + signal);
   const Json info = box.info();
   CHECK(info.at("launches") == 500);
@@ -77,13 +89,15 @@ TEST_CASE("a program that dies leaves all its launches, and its exit status pass
 
 TEST_CASE("the call in flight when a program dies is kept, and replay issues it") {
   const Sandbox box;
-  CHECK(box.try_record(ur_case("chain_on_device_memory"), {}, with_fault("crash:2")).status == 128 + SIGSEGV);
+  CHECK(box.try_record(ur_case("chain_on_device_memory"), {}, with_fault("crash:2")).status ==
+        128 + SIGSEGV);
   const Json last = box.calls().back();
   CHECK(last.at("function") == "urEnqueueKernelLaunch");
   CHECK(last.at("kernel") == "add");
   CHECK(last.at("result").is_null());
   box.expect("partial");
-  CHECK(box.expect("crashed", {}, with_fault("crash:2")).report.at("culprit").at("call") == last.at("call"));
+  CHECK(box.expect("crashed", {}, with_fault("crash:2")).report.at("culprit").at("call") ==
+        last.at("call"));
 }
 
 TEST_CASE("structs, chains, arrays, strings and outputs are recorded") {
@@ -91,7 +105,8 @@ TEST_CASE("structs, chains, arrays, strings and outputs are recorded") {
   box.record(ur_case("pnext_chains"));
   const Json allocation = box.calls("urUSMSharedAlloc").at(0).at("args");
   CHECK(allocation.at("pUSMDesc").at("align") == 128);
-  CHECK(allocation.at("pUSMDesc").at("pNext").at("pNext").at("flags") == "UR_USM_DEVICE_MEM_FLAG_WRITE_COMBINED");
+  CHECK(allocation.at("pUSMDesc").at("pNext").at("pNext").at("flags") ==
+        "UR_USM_DEVICE_MEM_FLAG_WRITE_COMBINED");
   CHECK(allocation.at("ppMem") == "usm#1");
   CHECK(box.calls("urKernelCreate").at(0).at("args").at("pKernelName") == "iota");
   CHECK(box.calls("urKernelSetArgValue").at(0).at("args").at("pArgValue") == "04000000");
@@ -111,7 +126,8 @@ TEST_CASE("failed calls and null arguments are recorded as they were") {
   for (const Json& call : box.calls()) {
     results.insert(call.at("result").get<std::string>());
     failures += call.at("result") != "UR_RESULT_SUCCESS" ? 1 : 0;
-    if (call.at("result") == "UR_RESULT_ERROR_INVALID_NULL_HANDLE") CHECK_THAT(call.at("args").dump(), ContainsSubstring("null"));
+    if (call.at("result") == "UR_RESULT_ERROR_INVALID_NULL_HANDLE")
+      CHECK_THAT(call.at("args").dump(), ContainsSubstring("null"));
   }
   CHECK(results.contains("UR_RESULT_ERROR_INVALID_NULL_HANDLE"));
   CHECK(results.contains("UR_RESULT_ERROR_INVALID_NULL_POINTER"));
@@ -138,7 +154,8 @@ TEST_CASE("calls keep their thread and their times") {
   bool in_order = true;
   for (const Json& call : box.calls()) {
     std::uint64_t& last_exit = last_exits[call.at("thread")];
-    in_order = in_order && call.at("entry_ns") >= last_exit && call.at("exit_ns") >= call.at("entry_ns");
+    in_order =
+        in_order && call.at("entry_ns") >= last_exit && call.at("exit_ns") >= call.at("entry_ns");
     last_exit = call.at("exit_ns");
   }
   CHECK(in_order);
@@ -151,14 +168,16 @@ TEST_CASE("every command gets device times on the host's clock, unless --no-timi
   std::map<int, std::int64_t> untimed;
   std::int64_t last_exit = 0;
   for (const Json& call : box.calls()) {
-    if (call.at("function").get<std::string>().starts_with("urEnqueue")) untimed[call.at("call")] = call.at("entry_ns");
+    if (call.at("function").get<std::string>().starts_with("urEnqueue"))
+      untimed[call.at("call")] = call.at("entry_ns");
     last_exit = call.at("exit_ns");
   }
   REQUIRE(untimed.size() > 10);
   constexpr std::int64_t clock_error = 50'000'000;  // A sample may be preempted.
   for (const Json& note : box.notes("completed")) {
     for (const Json& command : note.at("commands")) {
-      CHECK(command.at("start_ns") > untimed.extract(command.at("call").get<int>()).mapped() - clock_error);
+      CHECK(command.at("start_ns") >
+            untimed.extract(command.at("call").get<int>()).mapped() - clock_error);
       CHECK(command.at("end_ns") < last_exit + clock_error);
     }
   }
@@ -178,7 +197,8 @@ TEST_CASE("the same data is stored once") {
 
 TEST_CASE("a trace holds the runtime's variables and no others, and is private") {
   const Sandbox box;
-  box.record(ur_case("chain_on_device_memory"), {}, {{"SYCL_FOR_TEST", "\x1b[31m1"}, {"API_TOKEN", "hunter2"}});
+  box.record(ur_case("chain_on_device_memory"), {},
+             {{"SYCL_FOR_TEST", "\x1b[31m1"}, {"API_TOKEN", "hunter2"}});
   const Json info = box.info();
   CHECK(info.at("command").get<Words>() == ur_case("chain_on_device_memory"));
   CHECK_THAT(info.dump(), ContainsSubstring("SYCL_FOR_TEST=") && !ContainsSubstring("hunter2"));
@@ -188,22 +208,27 @@ TEST_CASE("a trace holds the runtime's variables and no others, and is private")
 
 TEST_CASE("record passes input, output and exit status through, and ends with one line") {
   const Sandbox box;
-  const Outcome outcome = box.run({built("bin/urr"), "record", "-o", "run.urr", "--", "sh", "-c",
-                                   "\"$0\" chain_on_device_memory >/dev/null; cat; exit 7", ur_case("").front()},
-                                  {}, "typed\n");
+  const Outcome outcome =
+      box.run({built("bin/urr"), "record", "-o", "run.urr", "--", "sh", "-c",
+               "\"$0\" chain_on_device_memory >/dev/null; cat; exit 7", ur_case("").front()},
+              {}, "typed\n");
   CHECK(outcome.status == 7);
   CHECK(outcome.out == "typed\n");
-  CHECK(std::regex_match(outcome.err, std::regex(R"(urr: recorded \d+ calls and 5 launches in run.urr \(.+ KiB\); replayable\n)")));
+  CHECK(std::regex_match(
+      outcome.err,
+      std::regex(R"(urr: recorded \d+ calls and 5 launches in run.urr \(.+ KiB\); replayable\n)")));
   CHECK(box.info().at("complete") == true);
 }
 
 TEST_CASE("each further process gets a trace of its own") {
   const Sandbox box;
-  box.record({"sh", "-c", "\"$0\" chain_on_device_memory; \"$0\" blend_on_shared_memory", ur_case("").front()});
+  box.record({"sh", "-c", "\"$0\" chain_on_device_memory; \"$0\" blend_on_shared_memory",
+              ur_case("").front()});
   CHECK(box.info().at("launches") == 5);
   int others = 0;
   for (const auto& entry : fs::directory_iterator(box.path(""))) {
-    if (!std::regex_match(entry.path().filename().string(), std::regex(R"(run\.\d+\.urr)"))) continue;
+    if (!std::regex_match(entry.path().filename().string(), std::regex(R"(run\.\d+\.urr)")))
+      continue;
     ++others;
     CHECK(box.urr({"info", entry.path(), "--json"}).json().at("launches") == 1);
     CHECK(box.urr({"replay", entry.path()}).status == 0);
@@ -214,13 +239,14 @@ TEST_CASE("each further process gets a trace of its own") {
 TEST_CASE("record's own failures are 125, 126 and 127, and leave no file") {
   const Sandbox box;
   write_file(box.path("text"), "not a program");
-  const auto [program, options, status, cause] = GENERATE(table<std::string, Words, int, std::string>(
-      {{"./missing", {}, 127, "No such file"},
-       {"./text", {}, 126, "Permission denied"},
-       {"true", {}, 125, "without a call"},
-       {"true", {"--outputs", "some"}, 125, "--outputs"},
-       {"true", {"--fill", "256"}, 125, "--fill"},
-       {"true", {"--outputs", "all", "--overlap"}, 125, "choose one"}}));
+  const auto [program, options, status, cause] =
+      GENERATE(table<std::string, Words, int, std::string>(
+          {{"./missing", {}, 127, "No such file"},
+           {"./text", {}, 126, "Permission denied"},
+           {"true", {}, 125, "without a call"},
+           {"true", {"--outputs", "some"}, 125, "--outputs"},
+           {"true", {"--fill", "256"}, 125, "--fill"},
+           {"true", {"--outputs", "all", "--overlap"}, 125, "choose one"}}));
   const Outcome outcome = box.try_record({program}, options);
   CHECK(outcome.status == status);
   CHECK_THAT(outcome.err, ContainsSubstring(cause));
@@ -230,7 +256,8 @@ TEST_CASE("record's own failures are 125, 126 and 127, and leave no file") {
 TEST_CASE("an existing trace is lost neither by accident nor by a failed run") {
   const Sandbox box;
   write_file(box.path(), "precious");
-  const Outcome refused = box.urr(Words{"record", "-o", "run.urr", "--"} + ur_case("chain_on_device_memory"));
+  const Outcome refused =
+      box.urr(Words{"record", "-o", "run.urr", "--"} + ur_case("chain_on_device_memory"));
   CHECK(refused.status == 125);
   CHECK(refused.out.empty());
   CHECK_THAT(refused.err, ContainsSubstring("--force"));
@@ -241,8 +268,10 @@ TEST_CASE("an existing trace is lost neither by accident nor by a failed run") {
 TEST_CASE("when the disk fills, the program goes on and what was written opens") {
   const Sandbox box;
   // The limit must leave room for the ring, which is a file too.
-  const Outcome outcome = box.run(Words{"prlimit", "--fsize=10000000", built("bin/urr"), "record", "-o", "run.urr", "--", "sh", "-c",
-                                        "\"$0\" \"$1\" && echo finished"} + ur_case("same_noise_uploaded_again"));
+  const Outcome outcome =
+      box.run(Words{"prlimit", "--fsize=10000000", built("bin/urr"), "record", "-o", "run.urr",
+                    "--", "sh", "-c", "\"$0\" \"$1\" && echo finished"} +
+              ur_case("same_noise_uploaded_again"));
   CHECK(outcome.out == "finished\n");
   CHECK(outcome.status == 125);
   CHECK_THAT(outcome.err, ContainsSubstring("File too large"));

@@ -6,7 +6,8 @@ namespace {
 
 Environment older_runtime() {
   const char* prefix = std::getenv("URR_TEST_ONEAPI_2025_2");
-  if (prefix == nullptr) SKIP("URR_TEST_ONEAPI_2025_2 must name that runtime, as scripts/test makes it do");
+  if (prefix == nullptr)
+    SKIP("URR_TEST_ONEAPI_2025_2 must name that runtime, as scripts/test makes it do");
   return {{"LD_LIBRARY_PATH", std::string(prefix) + "/lib"},
           {"OCL_ICD_VENDORS", std::string(prefix) + "/etc/OpenCL/vendors"}};
 }
@@ -23,7 +24,8 @@ TEST_CASE("a trace moves between oneAPI 2025.3 and 2025.2, whose launch calls di
   std::filesystem::rename(box.path(), box.path("newer.urr"));
   box.record({built("bin/urr"), "replay", "newer.urr"}, {}, older);
   CHECK(box.info().at("release") == "2025.2");
-  CHECK_FALSE(box.calls("urEnqueueKernelLaunch").at(0).at("args").contains("numPropsInLaunchPropList"));
+  CHECK_FALSE(
+      box.calls("urEnqueueKernelLaunch").at(0).at("args").contains("numPropsInLaunchPropList"));
   CHECK_THAT(box.expect("match").report.at("driver"), ContainsSubstring("2025.3"));
 }
 
@@ -40,9 +42,11 @@ TEST_CASE("an unknown runtime is refused") {
   // A stand-in: the fault library exports the same functions as a loader, but not its types.
   std::filesystem::create_symlink(built("tests/liburr_faults.so"), box.path("libur_loader.so.0"));
   const Environment unknown{{"LD_LIBRARY_PATH", "."}};
-  CHECK_THAT(box.expect("unsupported", {"--adapter", "system"}, unknown).err, ContainsSubstring("unknown oneAPI release"));
+  CHECK_THAT(box.expect("unsupported", {"--adapter", "system"}, unknown).err,
+             ContainsSubstring("unknown oneAPI release"));
 
-  const Outcome recorded = box.try_record({built("bin/urr"), "replay", "run.urr", "--adapter", "system"}, {}, unknown);
+  const Outcome recorded =
+      box.try_record({built("bin/urr"), "replay", "run.urr", "--adapter", "system"}, {}, unknown);
   CHECK(recorded.status == 125);
 }
 

@@ -19,7 +19,8 @@ TEST_CASE("results seen by polling an empty queue are checked") {
   CHECK(box.expect("match", {"--strict"}).number("checked_bytes") >= 400);
 
   // The last launch makes 3200, 0x0c80, of 1600, 0x0640.
-  const Json wrong = box.expect("diverged", {}, with_fault("skip-launch:5")).report.at("differences").at(0);
+  const Json wrong =
+      box.expect("diverged", {}, with_fault("skip-launch:5")).report.at("differences").at(0);
   CHECK(wrong.at("expected") == "800c0000800c0000");
   CHECK(wrong.at("actual") == "4006000040060000");
   CHECK(wrong.at("bytes") == 200);
@@ -38,7 +39,8 @@ TEST_CASE("one changed output byte is found, with its kernel and its offset") {
   const Outcome text = box.urr({"replay", "run.urr"}, with_fault("corrupt-output"));
   CHECK(text.status == 1);
   CHECK_THAT(text.out, ContainsSubstring("diverged") && ContainsSubstring("kernel \"blend\"") &&
-                           ContainsSubstring("offset 41") && ContainsSubstring("expected 24000000") &&
+                           ContainsSubstring("offset 41") &&
+                           ContainsSubstring("expected 24000000") &&
                            ContainsSubstring("got 24010000"));
 }
 
@@ -60,7 +62,10 @@ TEST_CASE("a write to the padding of a 2D copy is found") {
   const Sandbox box;
   box.record(ur_case("padded_download"));
   CHECK(box.expect("match").number("checked_bytes") == 1024);
-  CHECK(box.expect("diverged", {}, with_fault("corrupt-padding")).report.at("differences").at(0).at("offset") == 64);
+  CHECK(box.expect("diverged", {}, with_fault("corrupt-padding"))
+            .report.at("differences")
+            .at(0)
+            .at("offset") == 64);
 }
 
 TEST_CASE("a kernel is named only where the trace can tell which one went wrong") {
@@ -71,7 +76,8 @@ TEST_CASE("a kernel is named only where the trace can tell which one went wrong"
   box.record(ur_case("chain_on_device_memory"));
   const Json observed = box.expect("diverged", {}, fault).report;
   CHECK(observed.at("culprit").is_null());
-  CHECK(observed.at("differences").at(0).at("call") == box.calls("urEnqueueUSMMemcpy").at(0).at("call"));
+  CHECK(observed.at("differences").at(0).at("call") ==
+        box.calls("urEnqueueUSMMemcpy").at(0).at("call"));
 
   box.record(ur_case("chain_on_device_memory"), {"--outputs", "all"});
   CHECK(box.expect("match").number("checked_bytes") == 6 * 1024);
@@ -83,8 +89,10 @@ TEST_CASE("a kernel is named only where the trace can tell which one went wrong"
 TEST_CASE("a backend that crashes, hangs or fails gives exit 4 and its command") {
   const Sandbox box;
   box.record(ur_case("chain_on_device_memory"));
-  const auto [fault, verdict, cause] = GENERATE(table<std::string, std::string, std::string>(
-      {{"crash:3", "crashed", "SIGSEGV"}, {"hang:3", "hung", "--timeout"}, {"lose-device:3", "crashed", "DEVICE_LOST"}}));
+  const auto [fault, verdict, cause] = GENERATE(
+      table<std::string, std::string, std::string>({{"crash:3", "crashed", "SIGSEGV"},
+                                                    {"hang:3", "hung", "--timeout"},
+                                                    {"lose-device:3", "crashed", "DEVICE_LOST"}}));
   const Json report = box.expect(verdict, {"--timeout", "2"}, with_fault(fault)).report;
   CHECK(report.at("culprit") == Json{{"call", launch_call(box, 3)}, {"kernel", "twice"}});
   CHECK_THAT(report.at("stop").at("reason"), ContainsSubstring(cause));
@@ -104,7 +112,8 @@ TEST_CASE("a device that lacks the memory gives unsupported, with the call") {
   box.record(ur_case("chain_on_device_memory"));
   const Json stop = box.expect("unsupported", {}, with_fault("no-memory")).report.at("stop");
   CHECK(stop.at("call") == box.calls("urUSMDeviceAlloc").at(0).at("call"));
-  CHECK_THAT(stop.at("reason"), ContainsSubstring("urUSMDeviceAlloc") && ContainsSubstring("OUT_OF_DEVICE_MEMORY"));
+  CHECK_THAT(stop.at("reason"),
+             ContainsSubstring("urUSMDeviceAlloc") && ContainsSubstring("OUT_OF_DEVICE_MEMORY"));
 }
 
 TEST_CASE("a run that reads nothing back is unchecked, unless all outputs are recorded") {
@@ -135,7 +144,8 @@ TEST_CASE("a pointer to malloc's memory that urr could not see never gives match
   box.record(sycl_case("malloc_memory_behind_a_pointer"));
   const Replayed replayed = box.replay();
   CHECK(replayed.status != 0);
-  CHECK_THAT(replayed.report.at("caveats").dump() + replayed.report.at("stop").dump(), ContainsSubstring("malloc"));
+  CHECK_THAT(replayed.report.at("caveats").dump() + replayed.report.at("stop").dump(),
+             ContainsSubstring("malloc"));
 }
 
 TEST_CASE("device time is given for each kernel, under its C++ name") {
@@ -150,7 +160,8 @@ TEST_CASE("device time is given for each kernel, under its C++ name") {
   CHECK(runs == std::map<std::string, int>{{"iota", 1}, {"add", 2}, {"twice", 2}});
 
   box.record(sycl_case("host_writes_between_launches"));
-  CHECK_THAT(box.urr({"replay", "run.urr"}).out, ContainsSubstring("urr::programs::") && !ContainsSubstring("_ZTS"));
+  CHECK_THAT(box.urr({"replay", "run.urr"}).out,
+             ContainsSubstring("urr::programs::") && !ContainsSubstring("_ZTS"));
 }
 
 }  // namespace

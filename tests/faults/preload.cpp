@@ -47,7 +47,8 @@ std::list<Planted>& planted_faults() {
         tell("there is no test fault named " + item);
         std::abort();
       }
-      list->emplace_back(*fault, colon != std::string::npos ? std::stoi(item.substr(colon + 1)) : 0);
+      list->emplace_back(*fault,
+                         colon != std::string::npos ? std::stoi(item.substr(colon + 1)) : 0);
     }
     return list;
   }();

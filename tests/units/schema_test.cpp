@@ -1,8 +1,8 @@
 // The tables against the installed ur_api.h, and the encoder against flatc.
-#include <ur_api.h>
-
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <ur_api.h>
+
 #include <filesystem>
 #include <fstream>
 #include <random>
@@ -50,20 +50,28 @@ OwnedRecord launch_with_everything() {
   static constexpr std::size_t global[] = {64, 32};
   static constexpr Handle waits[] = {0x100, 0x200};
   static constexpr Handle made = 0x300;
-  static constexpr ur_kernel_launch_property_t property{UR_KERNEL_LAUNCH_PROPERTY_ID_CLUSTER_DIMENSION, {.clusterDim = {2, 4, 8}}};
+  static constexpr ur_kernel_launch_property_t property{
+      UR_KERNEL_LAUNCH_PROPERTY_ID_CLUSTER_DIMENSION, {.clusterDim = {2, 4, 8}}};
   return encode(release("2025.3"), Function::urEnqueueKernelLaunch,
-                {{Field::hQueue, 0x10}, {Field::workDim, 2}, {Field::pGlobalWorkSize, &global},
-                 {Field::numPropsInLaunchPropList, 1}, {Field::launchPropList, &property},
-                 {Field::numEventsInWaitList, 2}, {Field::phEventWaitList, &waits}, {Field::phEvent, &made}});
+                {{Field::hQueue, 0x10},
+                 {Field::workDim, 2},
+                 {Field::pGlobalWorkSize, &global},
+                 {Field::numPropsInLaunchPropList, 1},
+                 {Field::launchPropList, &property},
+                 {Field::numEventsInWaitList, 2},
+                 {Field::phEventWaitList, &waits},
+                 {Field::phEvent, &made}});
 }
 
 std::string as_flatc_reads(const OwnedRecord& record) {
   std::string folder = std::filesystem::temp_directory_path() / "urr-flatc-XXXXXX";
   REQUIRE(mkdtemp(folder.data()) != nullptr);
   const Bytes bytes = record.buffer();
-  std::ofstream(folder + "/call.bin", std::ios::binary).write(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  std::ofstream(folder + "/call.bin", std::ios::binary)
+      .write(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   const std::string command = format(
-      "cd '{}' && '{}' --no-warnings --json --raw-binary --size-prefixed --root-type urr.calls.{} '{}/calls.fbs' -- call.bin",
+      "cd '{}' && '{}' --no-warnings --json --raw-binary --size-prefixed --root-type urr.calls.{} "
+      "'{}/calls.fbs' -- call.bin",
       folder, URR_FLATC, record.get().table().name, URR_SCHEMA_DIR);
   CHECK(std::system(command.c_str()) == 0);  // NOLINT(bugprone-command-processor)
   std::string text;
@@ -86,7 +94,8 @@ TEST_CASE("every function of every release encodes with null arguments, and with
         const Native call(from, function, frame);
         for (const FieldInfo& field : call.table().fields) {
           if (is_wild && field.shape == Shape::pointer) call.set({field.name, zeros.data()});
-          if (is_wild && field.is_inline() && field.type.kind == Kind::integer) call.set({field.name, ~0ULL});
+          if (is_wild && field.is_inline() && field.type.kind == Kind::integer)
+            call.set({field.name, ~0ULL});
         }
         encoder.begin(function, call);
         encoder.add_outputs(call);
@@ -101,20 +110,26 @@ TEST_CASE("every function of every release encodes with null arguments, and with
 TEST_CASE("flatc reads a record through the published schema") {
   CHECK(as_flatc_reads(launch_with_everything()) ==
         "{function:\"urEnqueueKernelLaunch\",hQueue:16,hKernel:0,workDim:2,pGlobalWorkSize:[64,32],"
-        "numPropsInLaunchPropList:1,launchPropList:[{id:\"UR_KERNEL_LAUNCH_PROPERTY_ID_CLUSTER_DIMENSION\","
+        "numPropsInLaunchPropList:1,launchPropList:[{id:\"UR_KERNEL_LAUNCH_PROPERTY_ID_CLUSTER_"
+        "DIMENSION\","
         "clusterDim:[2,4,8]}],numEventsInWaitList:2,phEventWaitList:[256,512],phEvent:[768]}");
 
   ur_queue_index_properties_t index{UR_STRUCTURE_TYPE_QUEUE_INDEX_PROPERTIES, nullptr, 5};
   const ur_queue_properties_t properties{UR_STRUCTURE_TYPE_QUEUE_PROPERTIES, &index, 1};
-  CHECK_THAT(as_flatc_reads(encode(release("2025.3"), Function::urQueueCreate, {{Field::pProperties, &properties}})),
-             ContainsSubstring("pNext_type:\"ur_queue_index_properties_t\",pNext:{") && ContainsSubstring("computeIndex:5},flags:1"));
+  CHECK_THAT(as_flatc_reads(encode(release("2025.3"), Function::urQueueCreate,
+                                   {{Field::pProperties, &properties}})),
+             ContainsSubstring("pNext_type:\"ur_queue_index_properties_t\",pNext:{") &&
+                 ContainsSubstring("computeIndex:5},flags:1"));
 }
 
 TEST_CASE("a call is rebuilt for another release by the names of its parameters") {
   const std::size_t global = 64;
   const Handle wait = 0x100;
   const OwnedRecord older = encode(release("2025.2"), Function::urEnqueueKernelLaunch,
-                                   {{Field::workDim, 1}, {Field::pGlobalWorkSize, &global}, {Field::numEventsInWaitList, 1}, {Field::phEventWaitList, &wait}});
+                                   {{Field::workDim, 1},
+                                    {Field::pGlobalWorkSize, &global},
+                                    {Field::numEventsInWaitList, 1},
+                                    {Field::phEventWaitList, &wait}});
   Store store;
   const Invocation newer(release("2025.3"), Function::urEnqueueKernelLaunch, older.get(), store);
   const auto& words = newer.frame().words;
@@ -123,19 +138,24 @@ TEST_CASE("a call is rebuilt for another release by the names of its parameters"
   CHECK(*pointer_to<Handle>(words[9]) == 0x101);
 
   const OwnedRecord richer = launch_with_everything();
-  CHECK_THROWS_AS(Invocation(release("2025.2"), Function::urEnqueueKernelLaunch, richer.get(), store), Unsupported);
+  CHECK_THROWS_AS(
+      Invocation(release("2025.2"), Function::urEnqueueKernelLaunch, richer.get(), store),
+      Unsupported);
 }
 
 TEST_CASE("an enumerator that releases number differently is converted by name") {
   const Type stype = type_of(Enum::structure_type);
   CHECK(release("2025.2").to_native(stype, UR_STRUCTURE_TYPE_PHYSICAL_MEM_PROPERTIES) == 28);
   CHECK(release("2025.2").from_native(stype, 28) == UR_STRUCTURE_TYPE_PHYSICAL_MEM_PROPERTIES);
-  CHECK_THROWS_AS(release("2025.2").to_native(stype, UR_STRUCTURE_TYPE_USM_POOL_BUFFER_DESC), Unsupported);
+  CHECK_THROWS_AS(release("2025.2").to_native(stype, UR_STRUCTURE_TYPE_USM_POOL_BUFFER_DESC),
+                  Unsupported);
 }
 
 TEST_CASE("no address from a trace reaches a rebuilt call") {
-  const ur_buffer_properties_t properties{UR_STRUCTURE_TYPE_BUFFER_PROPERTIES, nullptr, pointer_to(0x1234)};
-  const OwnedRecord record = encode(release("2025.3"), Function::urMemBufferCreate, {{Field::pProperties, &properties}});
+  const ur_buffer_properties_t properties{UR_STRUCTURE_TYPE_BUFFER_PROPERTIES, nullptr,
+                                          pointer_to(0x1234)};
+  const OwnedRecord record =
+      encode(release("2025.3"), Function::urMemBufferCreate, {{Field::pProperties, &properties}});
   CHECK(record.get().child(Field::pProperties).get(Field::pHost) == 0x1234);
   Store store;
   const Invocation call(release("2025.3"), Function::urMemBufferCreate, record.get(), store);
@@ -146,10 +166,12 @@ TEST_CASE("a chain that loops, or has an unknown link, is recorded and then refu
   ur_base_properties_t link{static_cast<ur_structure_type_t>(0x7777), nullptr};
   link.pNext = &link;
   const ur_queue_properties_t properties{UR_STRUCTURE_TYPE_QUEUE_PROPERTIES, &link, 0};
-  const OwnedRecord record = encode(release("2025.3"), Function::urQueueCreate, {{Field::pProperties, &properties}});
+  const OwnedRecord record =
+      encode(release("2025.3"), Function::urQueueCreate, {{Field::pProperties, &properties}});
   CHECK(record.get().child(Field::pProperties).child(Field::pNext).get(Field::stype) == 0x7777);
   Store store;
-  CHECK_THROWS_AS(Invocation(release("2025.3"), Function::urQueueCreate, record.get(), store), Unsupported);
+  CHECK_THROWS_AS(Invocation(release("2025.3"), Function::urQueueCreate, record.get(), store),
+                  Unsupported);
 }
 
 TEST_CASE("a garbled record is refused, or else is safe to rebuild") {
@@ -158,14 +180,17 @@ TEST_CASE("a garbled record is refused, or else is safe to rebuild") {
   int refused = 0;
   for (int round = 0; round < 20000; ++round) {
     std::vector<std::byte> bytes(record.buffer().begin(), record.buffer().end());
-    bytes[4 + random() % (bytes.size() - 4)] = static_cast<std::byte>(random() % 2 == 0 ? random() : random() % 64);
+    bytes[4 + random() % (bytes.size() - 4)] =
+        static_cast<std::byte>(random() % 2 == 0 ? random() : random() % 64);
     const unsigned function = peek_function(bytes);
     Store store;
     try {
-      if (function == 0 || function == function_count || !verify_call(bytes, static_cast<Function>(function))) {
+      if (function == 0 || function == function_count ||
+          !verify_call(bytes, static_cast<Function>(function))) {
         throw Error("malformed");
       }
-      const Invocation call(release("2025.3"), static_cast<Function>(function), Record::from_buffer(bytes), store);
+      const Invocation call(release("2025.3"), static_cast<Function>(function),
+                            Record::from_buffer(bytes), store);
     } catch (const Error&) {
       ++refused;
     }
@@ -175,8 +200,10 @@ TEST_CASE("a garbled record is refused, or else is safe to rebuild") {
 }
 
 TEST_CASE("a box covers its rows and leaves out the padding") {
-  const Box box{.start = 100, .width = 4, .height = 2, .depth = 2, .row_pitch = 10, .slice_pitch = 50};
-  CHECK(box.ranges() == (Ranges(Range{100, 104}) | Range{110, 114} | Range{150, 154} | Range{160, 164}));
+  const Box box{
+      .start = 100, .width = 4, .height = 2, .depth = 2, .row_pitch = 10, .slice_pitch = 50};
+  CHECK(box.ranges() ==
+        (Ranges(Range{100, 104}) | Range{110, 114} | Range{150, 154} | Range{160, 164}));
   CHECK(Box{0, 4, 3, 2, 4, 12}.ranges() == Ranges(Range{0, 24}));
   CHECK_THROWS_AS((Box{1, 4, ~0ULL, 1, 8, 0}.ranges()), Unsupported);
 }

@@ -1,10 +1,10 @@
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <bitset>
-#include <catch2/catch_test_macros.hpp>
-#include <catch2/generators/catch_generators.hpp>
 #include <cstring>
 #include <optional>
 #include <random>
@@ -59,7 +59,8 @@ TEST_CASE("a shadow finds every write, with page tracking and without") {
   Shadow shadow(memory, std::byte{0}, tracker.get());
   const auto catch_up = [&](const Ranges& within) {
     const Ranges found = shadow.take_differences(within);
-    for (const Range block : found) std::memcpy(shadow.copy() + block.begin, &memory[block.begin], block.size());
+    for (const Range block : found)
+      std::memcpy(shadow.copy() + block.begin, &memory[block.begin], block.size());
     return found;
   };
   CHECK(catch_up(shadow.whole()).empty());
@@ -102,11 +103,13 @@ TEST_CASE("the ring delivers more than it holds, in order, and lets go when its 
   std::optional<capture::RingReader> reader(std::in_place, capture::Settings{});
   capture::RingWriter writer(reader->descriptor());
   std::vector<std::byte> sent(30 << 20);
-  for (std::size_t at = 0; at < sent.size(); at += 1021) sent[at] = static_cast<std::byte>(at / 1021);
+  for (std::size_t at = 0; at < sent.size(); at += 1021)
+    sent[at] = static_cast<std::byte>(at / 1021);
 
   std::vector<std::byte> received(sent.size());
   {
-    const std::jthread program([&] { writer.write({Bytes(sent).first(3), Bytes(sent).subspan(3)}); });
+    const std::jthread program(
+        [&] { writer.write({Bytes(sent).first(3), Bytes(sent).subspan(3)}); });
     for (std::span rest(received); !rest.empty(); rest = rest.subspan(reader->read(rest))) {
       reader->wait(std::chrono::milliseconds(1));
     }

@@ -1,7 +1,7 @@
+#include <catch2/catch_test_macros.hpp>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <catch2/catch_test_macros.hpp>
 #include <random>
 
 #include "trace/completions.hpp"
@@ -178,7 +178,8 @@ TEST_CASE("a flipped bit in any byte is noticed") {
 }
 
 TEST_CASE("completions survive their encoding, in any order of times") {
-  const std::vector<Completion> rows{{CallId{9}, true, 1ULL << 62, (1ULL << 62) + 5}, {CallId{3}}, {CallId{400}, true, 7, 7}};
+  const std::vector<Completion> rows{
+      {CallId{9}, true, 1ULL << 62, (1ULL << 62) + 5}, {CallId{3}}, {CallId{400}, true, 7, 7}};
   const auto encoded = encode_completions(rows);
   CHECK(decode_completions(encoded) == rows);
   CHECK_THROWS_AS(decode_completions(std::span(encoded).first(encoded.size() - 1)), Damaged);

@@ -16,7 +16,17 @@ constexpr int slab_count = 6;
 constexpr int half_count = 2 * slab_count;
 constexpr int queue_count = 3;
 
-enum class Action { reallocate, copy, fill, host_write, host_read, blend, add, add_in_struct, barrier };
+enum class Action {
+  reallocate,
+  copy,
+  fill,
+  host_write,
+  host_read,
+  blend,
+  add,
+  add_in_struct,
+  barrier
+};
 enum class Kind { device, host, shared, pageable };
 
 struct Step {
@@ -49,7 +59,8 @@ bool is_possible(const Plan& plan, const Step& step) {
     return plan.kind(step.target) != Kind::device;
   }
   if (step.action == Action::blend && plan.kind(step.source) == Kind::pageable) return false;
-  return !(is_launch(step) || step.action == Action::fill) || plan.kind(step.target) != Kind::pageable;
+  return !(is_launch(step) || step.action == Action::fill) ||
+         plan.kind(step.target) != Kind::pageable;
 }
 
 Plan make_plan(std::mt19937& random) {
@@ -59,13 +70,14 @@ Plan make_plan(std::mt19937& random) {
   }
   for (const std::size_t length = 60 + random() % 140; plan.steps.size() < length;) {
     const std::size_t begin = random() % 2 == 0 ? 0 : random() % plan.words;
-    const Step step{static_cast<Action>(random() % 9),
-                    static_cast<int>(random() % half_count),
-                    static_cast<int>(random() % half_count),
-                    static_cast<int>(random() % queue_count),
-                    static_cast<Word>(1 + random() % 3),  // Few values, so that some writes change nothing.
-                    begin,
-                    random() % 2 == 0 ? plan.words : begin + 1 + random() % (plan.words - begin)};
+    const Step step{
+        static_cast<Action>(random() % 9),
+        static_cast<int>(random() % half_count),
+        static_cast<int>(random() % half_count),
+        static_cast<int>(random() % queue_count),
+        static_cast<Word>(1 + random() % 3),  // Few values, so that some writes change nothing.
+        begin,
+        random() % 2 == 0 ? plan.words : begin + 1 + random() % (plan.words - begin)};
     const bool is_too_frequent = step.action == Action::reallocate && random() % 3 != 0;
     if (is_possible(plan, step) && !is_too_frequent) plan.steps.push_back(step);
   }
@@ -90,7 +102,8 @@ std::vector<Words> simulate(const Plan& plan, int lost_launch) {
       if (step.action == Action::copy) target[i] = source;
       if (step.action == Action::fill || step.action == Action::host_write) target[i] = step.value;
       if (step.action == Action::blend) target[i] = target[i] * 31 + source + step.value;
-      if (step.action == Action::add || step.action == Action::add_in_struct) target[i] += step.value;
+      if (step.action == Action::add || step.action == Action::add_in_struct)
+        target[i] += step.value;
     }
   }
   seen.insert(seen.end(), halves.begin(), halves.end());
@@ -101,7 +114,8 @@ class Runner {
  public:
   Runner(const Plan& plan, std::mt19937& random) : plan_(&plan), random_(&random) {
     for (int index = 0; index < queue_count; ++index) {
-      queues_.push_back(session_.make_queue(index == 0 ? 0 : UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE));
+      queues_.push_back(
+          session_.make_queue(index == 0 ? 0 : UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE));
     }
     for (int slab = 0; slab < slab_count; ++slab) allocate(slab);
   }
@@ -130,7 +144,9 @@ class Runner {
     bool writes;
   };
 
-  std::span<Word> half(int index) { return slabs_.at(index / 2).subspan(index % 2 * plan_->words, plan_->words); }
+  std::span<Word> half(int index) {
+    return slabs_.at(index / 2).subspan(index % 2 * plan_->words, plan_->words);
+  }
 
   void allocate(int slab) {
     const Kind kind = plan_->kinds.at(slab);
@@ -140,7 +156,8 @@ class Runner {
       return;
     }
     constexpr std::array types = {UR_USM_TYPE_DEVICE, UR_USM_TYPE_HOST, UR_USM_TYPE_SHARED};
-    slabs_.at(slab) = usm_.at(slab).emplace(session_.allocate(types.at(static_cast<int>(kind)), 2 * plan_->words));
+    slabs_.at(slab) = usm_.at(slab).emplace(
+        session_.allocate(types.at(static_cast<int>(kind)), 2 * plan_->words));
     fill(session_.queue, slabs_.at(slab), 7);
     session_.finish();
   }
@@ -153,14 +170,17 @@ class Runner {
       if (way == 0) check(urQueueFinish(queues_[use.queue]));
       if (way == 1) check(urQueueFlush(queues_[use.queue]));
       if (way > 1) check(urEventWait(1, use.event.list()));
-      while (way == 1 && query<ur_event_status_t>(urEventGetInfo, use.event, UR_EVENT_INFO_COMMAND_EXECUTION_STATUS) !=
+      while (way == 1 && query<ur_event_status_t>(urEventGetInfo, use.event,
+                                                  UR_EVENT_INFO_COMMAND_EXECUTION_STATUS) !=
                              UR_EVENT_STATUS_COMPLETE) {
       }
     }
   }
 
   void perform(const Step& step) {
-    const auto part = [&](int index) { return half(index).subspan(step.begin, step.end - step.begin); };
+    const auto part = [&](int index) {
+      return half(index).subspan(step.begin, step.end - step.begin);
+    };
     const std::span<Word> target = part(step.target);
     if (step.action == Action::barrier) {
       return check(urEnqueueEventsWaitWithBarrier(queues_[step.queue], 0, nullptr, nullptr));
@@ -188,10 +208,14 @@ class Runner {
     } else if (step.action == Action::fill) {
       fill(queue, target, step.value, after, done.out());
     } else {
-      const Kernel& kernel = step.action == Action::blend ? blend_ : step.action == Action::add ? add_ : add_in_struct_;
-      if (step.action == Action::blend) set_arguments(kernel, target.data(), part(step.source).data(), step.value);
+      const Kernel& kernel = step.action == Action::blend ? blend_
+                             : step.action == Action::add ? add_
+                                                          : add_in_struct_;
+      if (step.action == Action::blend)
+        set_arguments(kernel, target.data(), part(step.source).data(), step.value);
       if (step.action == Action::add) set_arguments(kernel, target.data(), step.value);
-      if (step.action == Action::add_in_struct) set_arguments(kernel, Addition{step.value, 0, target.data()});
+      if (step.action == Action::add_in_struct)
+        set_arguments(kernel, Addition{step.value, 0, target.data()});
       launch(queue, kernel, target.size(), after, done.out());
     }
     if (has_source) {

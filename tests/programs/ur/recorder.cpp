@@ -59,7 +59,8 @@ URR_CASE(same_noise_uploaded_again, match) {
   Words noise(5 << 20);
   std::ranges::generate(noise, std::mt19937(getpid()));
   const Usm data = session.allocate(UR_USM_TYPE_DEVICE, noise.size());
-  for (int round = 0; round < 4; ++round) copy(session.queue, data.data(), noise.data(), noise.size());
+  for (int round = 0; round < 4; ++round)
+    copy(session.queue, data.data(), noise.data(), noise.size());
   session.run("iota", 1, data, ~noise[0]);
   noise[0] = ~noise[0];
   expect(session.read(data) == noise);
