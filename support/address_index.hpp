@@ -39,8 +39,10 @@ class AddressIndex {
   }
 
   Slot* find(Address address) {
-    auto at = slots_.upper_bound(address);
-    return at != slots_.begin() && address <= (--at)->second.range.end ? &at->second : nullptr;
+    const auto after = slots_.upper_bound(address);
+    if (after == slots_.begin()) return nullptr;
+    Slot& slot = std::prev(after)->second;
+    return address <= slot.range.end ? &slot : nullptr;
   }
 
   /// Calls visit(offset, address, slot) for each 8-byte word that points to an entry. Words are

@@ -15,8 +15,10 @@ void Claims::for_each(const Ranges& within, const Visit& visit) const {
 }
 
 void Claims::split(Address at) {
-  auto around = claims_.lower_bound(at);
-  if (around == claims_.begin() || (--around)->second.end <= at) return;
+  const auto after = claims_.lower_bound(at);
+  if (after == claims_.begin()) return;
+  const auto around = std::prev(after);
+  if (around->second.end <= at) return;
   claims_.emplace(at, around->second);
   around->second.end = at;
 }

@@ -34,16 +34,18 @@ Words replay_options(const Words& program) {
   return may_leave_bytes_unchecked(program) ? Words{} : Words{"--strict"};
 }
 
+/// Where the stock adapter lacks a feature, the program runs on urr's own.
+Environment adapter_after(const Outcome& on_stock_adapter) {
+  if (on_stock_adapter.status != 77) return {};
+  return {{"UR_ADAPTERS_FORCE_LOAD", built("lib/urr/libur_adapter_urr_opencl.so")}};
+}
+
 void check_round_trip(const Words& program) {
   const Sandbox box;
   Words options = program.back().starts_with("kernel_spins") ? Words{"--wait", "0.3"} : Words{};
-  Environment recording = tracking_on;
   Outcome native = box.run(program);
-  if (native.status == 77) {
-    // The stock adapter lacks the feature, so the program runs on urr's own.
-    recording["UR_ADAPTERS_FORCE_LOAD"] = built("lib/urr/libur_adapter_urr_opencl.so");
-    native = box.run(program, recording);
-  }
+  Environment recording = tracking_on + adapter_after(native);
+  if (native.status == 77) native = box.run(program, recording);
   const Outcome recorded = box.record(program, options, recording);
   REQUIRE(native.status == 0);
   CHECK(recorded.out == native.out);
@@ -70,7 +72,7 @@ TEST_CASE("a case records, replays, and diverges without its kernels", "[.match]
 
 TEST_CASE("what cannot be replayed is named at once, and replay runs up to it", "[.unreplayable]") {
   const Sandbox box;
-  const Outcome recorded = box.record(chosen_case());
+  const Outcome recorded = box.record(chosen_case(), {}, adapter_after(box.run(chosen_case())));
   const Json info = box.info();
   CHECK(info.at("replayable") == false);
   Json obstacle;
@@ -97,8 +99,7 @@ TEST_CASE("every sample prints the same when recorded, and replays") {
   check_round_trip({built("samples/" + sample)});
 }
 
-// For a long run: URR_RANDOM_PROGRAMS=1000 URR_RANDOM_SEED=5000 build/tests/end_to_end_tests
-// "random*"
+// For a long run, set the number of programs and the first seed in the two variables.
 TEST_CASE("random race-free programs replay, and diverge if one launch is lost") {
   const int first = std::stoi(setting("URR_RANDOM_SEED", "1"));
   for (int seed = first; seed < first + std::stoi(setting("URR_RANDOM_PROGRAMS", "24")); ++seed) {

@@ -148,6 +148,14 @@ TEST_CASE("a pointer to malloc's memory that urr could not see never gives match
              ContainsSubstring("malloc"));
 }
 
+TEST_CASE("a lost kernel is no match, even if another thread could have made its changes") {
+  const Sandbox box;
+  box.record(sycl_case("busy_thread_beside_a_kernel"));
+  box.expect("match", {"--strict"});
+  box.expect("diverged", {}, with_fault("corrupt-output:2"));
+  CHECK(box.replay({}, with_fault("skip-launch:2")).status != 0);
+}
+
 TEST_CASE("device time is given for each kernel, under its C++ name") {
   const Sandbox box;
   box.record(ur_case("chain_on_device_memory"));
