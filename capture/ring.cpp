@@ -139,6 +139,11 @@ bool RingWriter::write(std::initializer_list<Bytes> parts) {
     }
   }
   publish();
+  // The reader's core had these lines last, and the next lock would wait for each store to them.
+  for (prefetched_ = std::max(prefetched_, written_); prefetched_ < written_ + 1024;
+       prefetched_ += 64) {
+    asm volatile("prefetchw %0" : : "m"(header_->bytes()[prefetched_ % capacity]));
+  }
   return true;
 }
 

@@ -55,6 +55,7 @@ class RingWriter {
   /// The reader's position as last seen: reading it each time would bounce its cache line.
   std::uint64_t consumed_ = 0;
   std::uint64_t last_wake_ = 0;
+  std::uint64_t prefetched_ = 0;
   bool abandoned_ = false;
 };
 

@@ -44,9 +44,15 @@ bool wait_at_most(const Runtime& runtime, Handle event, std::chrono::nanoseconds
 }
 
 std::optional<DeviceTimes> device_times(const Runtime& runtime, Handle event) {
+  // This runs for every command, so the frame is built once.
+  std::uint64_t time = 0;
+  Frame frame{};
+  const Native query(runtime.release(), Function::urEventGetProfilingInfo, frame);
+  query.set({{Field::hEvent, event}, {Field::propSize, sizeof time}, {Field::pPropValue, &time}});
   const auto ask = [&](std::uint32_t moment) {
-    return runtime.query<std::uint64_t>(Function::urEventGetProfilingInfo,
-                                        {{Field::hEvent, event}, {Field::propName, moment}});
+    query.set({Field::propName, moment});
+    const Result result = runtime.call(Function::urEventGetProfilingInfo, frame);
+    return result == ur::result::success ? std::optional(time) : std::nullopt;
   };
   const auto start = ask(ur::profiling_info::command_start);
   const auto end = start ? ask(ur::profiling_info::command_end) : std::nullopt;

@@ -63,6 +63,11 @@ void Commands::let_run(Command& command) {
 
 void Commands::poll_oldest(const QueuePointer& queue) {
   std::vector<CommandKey> finished;
+  // On an in-order queue, one question about a recent command usually settles all before it.
+  const Command& recent = std::prev(queue->pending.end(), poll_interval / 4)->second;
+  if (queue->in_order && with_access_.empty() && runtime::has_finished(*runtime_, recent.event)) {
+    return finish({queue, recent.call}, true);
+  }
   for (const auto& [call, command] : queue->pending) {
     if (command.window != nullptr || !runtime::has_finished(*runtime_, command.event)) break;
     finished.push_back({queue, call});

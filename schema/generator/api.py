@@ -186,7 +186,7 @@ class Api:
         if "length" in member:
             item.shape, item.count = "array", member["length"]
         if item.shape == "pointer":
-            item.count = rule.get("count", member.get("range", 1))
+            item.count = rule.get("count") or member.get("range") or 1
             item.output = "out" in member["tags"] and item.kind != "structure"
             item.limit = rule.get("limit", "")
         if "tagged_by" in member:
