@@ -18,7 +18,7 @@ namespace {
 /// The dynamic linker splits LD_PRELOAD at spaces and colons, so such a path is given as one of
 /// this process's descriptors.
 std::string preloadable_layer() {
-  const std::string path = installed_file("lib/urr/liburr_layer.so");
+  std::string path = installed_file("lib/urr/liburr_layer.so");
   if (access(path.c_str(), R_OK) != 0) {
     throw Error("cannot read the recording layer {}: {}; build or install urr again", path,
                 last_error());

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <list>
+#include <map>
 #include <sstream>
 
 #include "schema/intercept.hpp"
