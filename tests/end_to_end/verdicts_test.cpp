@@ -127,7 +127,8 @@ TEST_CASE("a run that reads nothing back is unchecked, unless all outputs are re
 TEST_CASE("a native binary is refused on another kind of device") {
   const Sandbox box;
   box.record(ur_case("native_binary"));
-  const Json stop = box.expect("unsupported", {}, with_fault("other-device")).report.at("stop");
+  const Json stop = box.expect("unsupported", {"--adapter", "system"}, with_fault("other-device"))
+                        .report.at("stop");
   CHECK(stop.at("call") == box.calls("urProgramCreateWithBinary").at(0).at("call"));
   CHECK_THAT(stop.at("reason"), ContainsSubstring("native binary"));
 }
