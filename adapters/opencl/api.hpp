@@ -34,7 +34,7 @@ namespace urr::adapters::opencl {
 #define URR_OPENCL_EXTENSIONS(X)                                                                   \
   X(clHostMemAllocINTEL) X(clDeviceMemAllocINTEL) X(clSharedMemAllocINTEL)                         \
   X(clMemBlockingFreeINTEL) X(clSetKernelArgMemPointerINTEL) X(clEnqueueMemcpyINTEL)               \
-  X(clEnqueueMemFillINTEL) X(clGetKernelSuggestedLocalWorkSizeKHR)
+  X(clEnqueueMemFillINTEL) X(clGetKernelSuggestedLocalWorkSizeKHR) X(clMemFreeINTEL)
 // clang-format on
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is also the member's name.

@@ -152,8 +152,9 @@ Context::Context(const Platform& owner, std::span<backend::Device* const> member
   std::ranges::transform(members, ids.begin(), id_of);
   context_ = create("clCreateContext", cl().clCreateContext, nullptr, ids.size(), ids.data(),
                     nullptr, nullptr);
-  abilities = {
-      .rows = false, .free_waits = platform.usm, .max_pattern = 128, .alignment = alignment};
+  // PoCL's blocking free can crash on a command that another thread is still enqueuing.
+  const bool free_waits = platform.usm && platform.name != "Portable Computing Language";
+  abilities = {.rows = false, .free_waits = free_waits, .max_pattern = 128, .alignment = alignment};
 }
 
 void* Context::allocate(ur_usm_type_t type, backend::Device* device, std::size_t size) {
@@ -182,7 +183,9 @@ void* Context::allocate(ur_usm_type_t type, backend::Device* device, std::size_t
 
 void Context::free(void* memory, ur_usm_type_t /*type*/) {
   if (platform.usm) {
-    return check(platform.functions.clMemBlockingFreeINTEL(id(), memory), "clMemBlockingFreeINTEL");
+    const Extensions& usm = platform.functions;
+    const auto release = abilities.free_waits ? usm.clMemBlockingFreeINTEL : usm.clMemFreeINTEL;
+    return check(release(id(), memory), "freeing USM");
   }
   const std::lock_guard lock(svm_mutex);
   svm_blocks.erase(memory);
