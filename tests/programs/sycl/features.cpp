@@ -366,7 +366,8 @@ void work_in_threads(const std::vector<sycl::queue>& queues, alloc kind) {
       const auto own = data.subspan(thread * count, count);
       sycl::event last = queue.fill(own.data(), Word{0}, count);
       for (int round = 0; round < 30; ++round) {
-        last = multiply_add(queue, own, 1, thread, {last});
+        // A kernel that changes nothing, beside a thread that does, would rightly be unchecked.
+        last = multiply_add(queue, own, 1, thread + 1, {last});
         if (round % 10 != 9) continue;
         last.wait();
         if (kind != alloc::device) std::ranges::for_each(own, [](Word& word) { ++word; });
@@ -375,7 +376,7 @@ void work_in_threads(const std::vector<sycl::queue>& queues, alloc kind) {
     }));
   }
   for (Word thread = 0; thread < thread_count; ++thread) {
-    expect_all(results[thread].get(), 30 * thread + (kind != alloc::device ? 3 : 0));
+    expect_all(results[thread].get(), 30 * (thread + 1) + (kind != alloc::device ? 3 : 0));
   }
 }
 
