@@ -22,13 +22,21 @@ dependencies:
   - xxhash=0.8.3
   - zstd=1.5.7
   - zstd-static=1.5.7
-  # The generator and the benchmark drivers
+  # The viewer
+  - qt6-main=6.12.0
+  # The generator, the benchmark drivers, and the test of the NumPy export
   - python=3.12
   - jinja2=3.1.6
-  # The translator from SPIR-V to PTX, and the CUDA adapter's header
+  - numpy=2.5.4
+  # The Level Zero loader with its validation layer, and the ROCm runtime; neither has headers
+  - level-zero=1.33.1
+  - hip-runtime-amd=6.3.3
+  # The translator from SPIR-V to PTX and AMDGPU, and the CUDA adapter's header
   - llvmdev=19.1.7
   - llvm-spirv-19=19.1.13
   - clang-19=19.1.7
+  - lld=19.1.7
+  - rocm-device-libs=6.4.3
   - zlib=1.3.2
   - cuda-version=13.0
   - cuda-cudart-dev=13.0.96
