@@ -11,7 +11,7 @@ using namespace schema;
 
 class Describer {
  public:
-  explicit Describer(Identities& identities) : identities_(&identities) {}
+  explicit Describer(Names& names) : names_(&names) {}
 
   Json field(const Record& record, const FieldInfo& about) {
     const Field name = about.name;
@@ -55,9 +55,9 @@ class Describer {
       case Kind::enumeration:
       case Kind::flags: return value_name(type, value);
       case Kind::handle:
-        return value != 0 ? Json(identities_->handle(static_cast<HandleType>(type.index), value))
+        return value != 0 ? Json(names_->handle(static_cast<HandleType>(type.index), value))
                           : Json();
-      case Kind::address: return value != 0 ? Json(identities_->address(value)) : Json();
+      case Kind::address: return value != 0 ? Json(names_->address(value)) : Json();
       default: return value;
     }
   }
@@ -93,13 +93,17 @@ class Describer {
     return elements;
   }
 
-  Identities* identities_;
+  Names* names_;
 };
 
 }  // namespace
 
 std::string to_text(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Json describe(const Record& record, const FieldInfo& field, Names& names) {
+  return Describer(names).field(record, field);
 }
 
 Json describe(const trace::Call& call, Identities& identities, std::uint64_t origin) {

@@ -23,7 +23,12 @@ void DeviceClock::add(const fb::Clock& sample) {
 
 std::optional<Range> DeviceClock::take_times(const trace::Completion& completion) {
   const auto command = command_devices_.extract(completion.call);
-  const auto found = command && completion.timed ? samples_.find(command.mapped()) : samples_.end();
+  return command ? times_on(command.mapped(), completion) : std::nullopt;
+}
+
+std::optional<Range> DeviceClock::times_on(Handle device,
+                                           const trace::Completion& completion) const {
+  const auto found = completion.timed ? samples_.find(device) : samples_.end();
   if (found == samples_.end()) return std::nullopt;
   const auto [first, latest] = found->second;
   const double rate = latest.device > first.device && latest.host > first.host

@@ -16,6 +16,8 @@ class DeviceClock {
   void add(const fb::Clock& sample);
   /// The start and end of a command, or nothing if it was not timed or its device gave no sample.
   std::optional<Range> take_times(const trace::Completion& completion);
+  /// The same, for a caller that knows the command's device and so need not add its calls.
+  std::optional<Range> times_on(Handle device, const trace::Completion& completion) const;
 
  private:
   struct Sample {

@@ -8,9 +8,17 @@
 
 namespace urr::analysis {
 
+/// What a call's handles and pointers are shown as.
+class Names {
+ public:
+  virtual ~Names() = default;
+  virtual std::string handle(schema::HandleType type, Handle value) = 0;
+  virtual std::string address(Address value) = 0;
+};
+
 /// Gives objects and allocations names that are never reused, and that are the same in every run
 /// that makes the same calls: "queue#2", "usm#3+128". It must see each call in order.
-class Identities {
+class Identities final : public Names {
  public:
   /// Names what a call made. Call it after describing the inputs, and before the outputs.
   void add_outputs(const trace::Call& call);
@@ -18,9 +26,9 @@ class Identities {
   void add_frees(const trace::Call& call);
 
   /// A handle that no call made gets its name on first sight.
-  std::string handle(schema::HandleType type, Handle value);
+  std::string handle(schema::HandleType type, Handle value) override;
   /// "usm#3+128" inside or just past a live allocation, and else the number in hexadecimal.
-  std::string address(Address value);
+  std::string address(Address value) override;
   /// The demangled name of a kernel, or nothing.
   std::string kernel_name(Handle kernel) const;
 

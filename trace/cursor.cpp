@@ -6,7 +6,7 @@ namespace urr::trace {
 
 bool Cursor::next() try {
   while (records_.empty()) {
-    if (!damage_.empty() || next_batch_ == reader_->batches_.size()) return false;
+    if (!damage_.empty() || next_batch_ == end_batch_) return false;
     load_batch(reader_->batches_[next_batch_++]);
   }
   take_record();
@@ -17,9 +17,19 @@ bool Cursor::next() try {
   return false;
 }
 
+void Cursor::seek_batch(std::size_t batch) {
+  if (!own_file_) own_file_.emplace(reader_->descriptor_.get(), reader_->file_size());
+  call_ = {CallId{reader_->batches_.at(batch).first() - 1}};
+  next_batch_ = batch;
+  end_batch_ = batch + 1;
+  records_ = {};
+  damage_.clear();
+}
+
 void Cursor::load_batch(const fb::FrameEntry& frame) {
   position_ = frame.position();
-  if (reader_->file_.unpack(position_, FrameKind::batch, raw_).first != number(call_.id) + 1) {
+  FrameFile& file = own_file_ ? *own_file_ : reader_->file_;
+  if (file.unpack(position_, FrameKind::batch, raw_).first != number(call_.id) + 1) {
     throw Damaged("the frame at byte {} is out of place", position_);
   }
   const auto& batch = verified_root<fb::Batch>(raw_, position_);

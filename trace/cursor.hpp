@@ -19,13 +19,19 @@ class Cursor {
   const fb::Note* note() const { return call_.arguments ? nullptr : &note_in(buffer()); }
   Bytes buffer() const { return call_.buffer; }
 
+  /// Makes next() give the records of one of Reader::batches() alone. Their buffers stay valid
+  /// until the next seek. Cursors that do this may share a Reader between threads.
+  void seek_batch(std::size_t batch);
+
  private:
   void load_batch(const fb::FrameEntry& frame);
   void take_record();
   Stamp take_stamp();
 
   Reader* reader_;
+  std::optional<FrameFile> own_file_;
   std::size_t next_batch_ = 0;
+  std::size_t end_batch_ = reader_->batches_.size();
   std::uint64_t position_ = 0;
   std::vector<std::byte> raw_;
   Bytes records_;

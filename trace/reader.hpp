@@ -32,6 +32,9 @@ class Reader {
   void read(schema::Extents extents, std::span<std::byte> into);
   std::vector<std::byte> read(schema::Extents extents);
 
+  /// The frames that hold records, each with the number of its first call.
+  std::span<const fb::FrameEntry> batches() const { return batches_; }
+
  private:
   friend class Cursor;
 
