@@ -1,9 +1,17 @@
-add_library(urr_commands STATIC devices.cpp dump.cpp export.cpp info.cpp record.cpp replay.cpp
-                                retarget.cpp staged_files.cpp)
+add_library(
+  urr_commands STATIC
+  devices.cpp
+  dump.cpp
+  export.cpp
+  info.cpp
+  record.cpp
+  replay.cpp
+  retarget.cpp
+  staged_files.cpp)
 target_link_libraries(urr_commands PUBLIC urr_analysis urr_collector urr_replay)
 urr_use_precompiled_headers(urr_commands)
 
-add_executable(urr main.cpp)
+add_executable(urr main.cpp parser.cpp)
 target_link_libraries(urr PRIVATE urr_commands CLI11::CLI11)
 target_compile_definitions(urr PRIVATE URR_VERSION="${PROJECT_VERSION}")
 # Parsing arguments needs no speed, and CLI11 is slow to optimise.

@@ -1,40 +1,23 @@
-// One function for each command. It returns the exit status, or throws Error.
+// Each command declares its arguments, and what it runs, in a file of its own.
 #pragma once
 
 #include <cstdio>
 #include <string>
 #include <vector>
 
+#include "cli/parser.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
 namespace urr::cli {
 
-struct RecordArguments {
-  std::vector<std::string> command;
-  std::string output;
-  std::string outputs = "observed";
-  std::string fill = "0";
-  double wait = 0;
-  bool force = false;
-  bool overlap = false;
-  bool no_timing = false;
-};
-int record(const RecordArguments& arguments);
-
-struct ReplayArguments {
-  std::string file;
-  std::vector<std::string> devices;
-  std::string adapter;
-  std::string schedule = "recorded";
-  std::string fill;
-  double timeout = 0;
-  bool strict = false;
-  bool no_timing = false;
-  bool list_relocations = false;
-  bool json = false;
-};
-int replay(const ReplayArguments& arguments);
+void declare_record(Command& command);
+void declare_replay(Command& command);
+void declare_devices(Command& command);
+void declare_info(Command& command);
+void declare_dump(Command& command);
+void declare_export(Command& command);
+void declare_retarget(Command& command);
 
 /// For the commands that make files from a trace.
 struct ConvertArguments {
@@ -42,12 +25,6 @@ struct ConvertArguments {
   std::string output;
   bool force = false;
 };
-int retarget(const ConvertArguments& arguments, const std::string& target);
-int export_kernels(const ConvertArguments& arguments);
-
-int devices(bool json);
-int info(const std::string& file, bool json);
-int dump(const std::string& file, bool json, bool notes);
 
 /// The value of --fill: a byte, or -1 for "none".
 int parse_fill(const std::string& text);

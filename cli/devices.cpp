@@ -30,9 +30,12 @@ void add_devices(const replay::Backend& backend, analysis::Json& list, bool json
   }
 }
 
-}  // namespace
+struct DevicesArguments {
+  bool json = false;
+};
 
-int devices(bool json) {
+int devices(const DevicesArguments& arguments) {
+  const bool json = arguments.json;
   analysis::Json list = analysis::Json::array();
   analysis::Json absent = analysis::Json::array();
   const auto ask = [&](const std::string& adapter, const auto& open) {
@@ -51,6 +54,13 @@ int devices(bool json) {
   }
   if (json) std::puts(analysis::to_text({{"devices", list}, {"absent", absent}}, 2).c_str());
   return 0;
+}
+
+}  // namespace
+
+void declare_devices(Command& command) {
+  command.flag("--json", command.runs(devices).json, "Print the list as JSON");
+  command.footer("Pass a selector from the first column to \"urr replay --device\".");
 }
 
 }  // namespace urr::cli

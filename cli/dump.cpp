@@ -36,9 +36,14 @@ void print_call(const Json& call) {
         call.contains("kernel") ? format("  [{}]", call["kernel"].get<std::string>()) : "");
 }
 
-}  // namespace
+struct DumpArguments {
+  std::string file;
+  bool json = false;
+  bool notes = false;
+};
 
-int dump(const std::string& file, bool json, bool notes) {
+int dump(const DumpArguments& arguments) {
+  const auto& [file, json, notes] = arguments;
   trace::Reader reader(file);
   const fb::Process* process = reader.summary().process();
   const std::uint64_t origin = process != nullptr ? process->start() : 0;
@@ -66,6 +71,17 @@ int dump(const std::string& file, bool json, bool notes) {
   if (!cut.empty()) tell(format("{} ends early: {}", file, cut));
   // A cut trace opens as what it is. One whose index promises more than can be read does not.
   return cursor.damage().empty() || !reader.is_complete() ? 0 : 2;
+}
+
+}  // namespace
+
+void declare_dump(Command& command) {
+  DumpArguments& arguments = command.runs(dump);
+  command.trace(arguments.file);
+  command.flag("--json", arguments.json, "Print JSON Lines, one object for each call");
+  command.flag("--notes", arguments.notes,
+               "Also print what urr added: device times and memory contents");
+  command.footer("Example: urr dump run.urr | grep urEnqueueKernelLaunch");
 }
 
 }  // namespace urr::cli

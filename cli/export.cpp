@@ -95,9 +95,11 @@ std::vector<std::string> write_kernels(trace::Reader& reader, const ConvertArgum
   return std::move(kernels.listing);
 }
 
-}  // namespace
+struct ExportArguments : ConvertArguments {
+  std::string format;
+};
 
-int export_kernels(const ConvertArguments& arguments) try {
+int export_kernels(const ExportArguments& arguments) try {
   trace::Reader reader(arguments.file);
   const std::vector<std::string> listing = write_kernels(reader, arguments);
   for (const std::string& line : listing) print("{}", line);
@@ -109,6 +111,23 @@ int export_kernels(const ConvertArguments& arguments) try {
   return 0;
 } catch (const trace::Damaged& error) {
   throw Error("{} is damaged: {}", arguments.file, error.what());
+}
+
+}  // namespace
+
+void declare_export(Command& command) {
+  ExportArguments& arguments = command.runs(export_kernels);
+  command.trace(arguments.file);
+  command
+      .option("--format", arguments.format,
+              "kernels: a folder of .spv and .ptx files and native binaries")
+      .one_of({"kernels"})
+      .required();
+  command.option("-o,--output", arguments.output, "The folder to fill").named("FOLDER").required();
+  command.flag("-f,--force", arguments.force, "Overwrite existing files");
+  command.footer(
+      "Example: urr export run.urr --format kernels -o kernels\n\n"
+      "To get PTX for SPIR-V, run \"urr retarget\" first.");
 }
 
 }  // namespace urr::cli

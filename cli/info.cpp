@@ -136,17 +136,29 @@ void print_summary(const trace::Reader& reader, const Json& json) {
   }
 }
 
-}  // namespace
+struct InfoArguments {
+  std::string file;
+  bool json = false;
+};
 
-int info(const std::string& file, bool json) {
-  const trace::Reader reader(file);
+int info(const InfoArguments& arguments) {
+  const trace::Reader reader(arguments.file);
   const Json summary = summarise(reader);
-  if (json) {
+  if (arguments.json) {
     std::puts(analysis::to_text(summary, 2).c_str());
   } else {
     print_summary(reader, summary);
   }
   return 0;
+}
+
+}  // namespace
+
+void declare_info(Command& command) {
+  InfoArguments& arguments = command.runs(info);
+  command.trace(arguments.file);
+  command.flag("--json", arguments.json, "Print the summary as JSON");
+  command.footer("Example: urr info run.urr");
 }
 
 }  // namespace urr::cli

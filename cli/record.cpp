@@ -19,6 +19,19 @@ int parse_fill(const std::string& text) {
   return value;
 }
 
+namespace {
+
+struct RecordArguments {
+  std::vector<std::string> command;
+  std::string output;
+  std::string outputs = "observed";
+  std::string fill = "0";
+  double wait = 0;
+  bool force = false;
+  bool overlap = false;
+  bool no_timing = false;
+};
+
 int record(const RecordArguments& arguments) try {
   const std::string& program = arguments.command.front();
   capture::RecordRequest request{arguments.command, arguments.output, arguments.force};
@@ -35,6 +48,42 @@ int record(const RecordArguments& arguments) try {
 } catch (const Error& error) {
   tell(error.what());
   return capture::recording_failed;
+}
+
+}  // namespace
+
+void declare_record(Command& command) {
+  RecordArguments& arguments = command.runs(record);
+  command.misuse = capture::recording_failed;
+  command.option("-o,--output", arguments.output, "The trace to write (default: PROGRAM.urr)")
+      .named("FILE");
+  command.flag("-f,--force", arguments.force, "Overwrite an existing trace");
+  command
+      .option("--outputs", arguments.outputs,
+              "observed: what the program reads back. all: also every command's output, so "
+              "that replay names the first wrong kernel")
+      .one_of({"observed", "all"})
+      .shows_default();
+  command.flag("--overlap", arguments.overlap,
+               "Never wait for kernels on host or shared USM. Timing stays the program's own, "
+               "but some results may go unchecked");
+  command.flag("--no-timing", arguments.no_timing, "Leave event profiling off");
+  command.option("--fill", arguments.fill, "The byte for new memory, or none")
+      .named("BYTE")
+      .shows_default();
+  command
+      .option("--wait", arguments.wait,
+              "The longest wait for a kernel on host or shared USM (default: 120, or 3 for a "
+              "kernel that may be waiting for the host)")
+      .named("SECONDS")
+      .between(0.001, 1e6);
+  command.option("program", arguments.command, "The program and its arguments, after --")
+      .required();
+  command.options_come_first();
+  command.footer(
+      "Example: urr record -o run.urr -- ./solver --steps 10\n\n"
+      "The exit status is the program's (128+N for signal N), or 125 if recording failed, 126 if "
+      "the program cannot be executed, and 127 if it was not found.");
 }
 
 }  // namespace urr::cli

@@ -13,6 +13,19 @@ namespace {
 using analysis::Json;
 using namespace urr::replay;
 
+struct ReplayArguments {
+  std::string file;
+  std::vector<std::string> devices;
+  std::string adapter;
+  std::string schedule = "recorded";
+  std::string fill;
+  double timeout = 0;
+  bool strict = false;
+  bool no_timing = false;
+  bool list_relocations = false;
+  bool json = false;
+};
+
 Json json_of(CallId call) {
   return call != CallId::none ? Json(number(call)) : Json();
 }
@@ -135,9 +148,7 @@ void print_report(const Report& report, const Options& options) {
   print_times(report, options.timing);
 }
 
-}  // namespace
-
-int replay(const ReplayArguments& arguments) {
+int run(const ReplayArguments& arguments) {
   Options options{.adapter = arguments.adapter,
                   .strict = arguments.strict,
                   .timeout = arguments.timeout,
@@ -165,6 +176,47 @@ int replay(const ReplayArguments& arguments) {
     print_report(report, options);
   }
   return exit_status(report.verdict);
+}
+
+}  // namespace
+
+void declare_replay(Command& command) {
+  ReplayArguments& arguments = command.runs(run);
+  command.trace(arguments.file);
+  command
+      .option("-d,--device", arguments.devices,
+              "A device such as opencl:0, once for all recorded devices or once for each "
+              "(default: the one most like the recorded one)")
+      .named("SELECTOR");
+  command
+      .option("--adapter", arguments.adapter,
+              "system, builtin, or a UR adapter's library (default: the system's if it offers "
+              "the device and can load the kernels, else builtin)")
+      .named("WHICH");
+  command.flag("--strict", arguments.strict, "Exit 3 if anything goes unchecked");
+  command
+      .option("--timeout", arguments.timeout,
+              "The time without progress after which the backend has hung (default: 60, plus "
+              "50 times what the step took when recorded)")
+      .named("SECONDS")
+      .between(0.001, 1e6);
+  command
+      .option("--schedule", arguments.schedule,
+              "recorded: keep the program's asynchrony. serial: wait after each command")
+      .one_of({"recorded", "serial"})
+      .shows_default();
+  command
+      .option("--fill", arguments.fill,
+              "The byte for new device memory and buffers, or none (default: as recorded)")
+      .named("BYTE");
+  command.flag("--no-timing", arguments.no_timing, "Leave event profiling off");
+  command.flag("--list-relocations", arguments.list_relocations,
+               "List on stderr every value that is taken for a pointer");
+  command.flag("--json", arguments.json, "Print the report as JSON");
+  command.footer(
+      "Example: urr replay run.urr --device opencl:0\n\n"
+      "Exit status: 0 match; 1 diverged; 2 wrong usage or an unreadable file; 3 unsupported, "
+      "unchecked or partial; 4 crashed or hung.");
 }
 
 }  // namespace urr::cli

@@ -27,9 +27,12 @@ replay::Retargeting write_trace(trace::Reader& reader, const ConvertArguments& a
   return result;
 }
 
-}  // namespace
+struct RetargetArguments : ConvertArguments {
+  std::string target;
+};
 
-int retarget(const ConvertArguments& arguments, const std::string& target) {
+int retarget(const RetargetArguments& arguments) {
+  const std::string& target = arguments.target;
   replay::check_target(target);
   trace::Reader reader(arguments.file);
   const replay::Retargeting result = write_trace(reader, arguments, target);
@@ -41,6 +44,23 @@ int retarget(const ConvertArguments& arguments, const std::string& target) {
               counted(result.programs, "program"), target,
               result.obstacles.empty() ? "" : "; a replay there stops at the first call above"));
   return result.obstacles.empty() ? 0 : 3;
+}
+
+}  // namespace
+
+void declare_retarget(Command& command) {
+  RetargetArguments& arguments = command.runs(retarget);
+  command.trace(arguments.file);
+  command
+      .option("--for", arguments.target, "The GPU's architecture or an earlier one, as cuda:sm_90")
+      .named("TARGET")
+      .required();
+  command.option("-o,--output", arguments.output, "The trace to write").named("FILE").required();
+  command.flag("-f,--force", arguments.force, "Overwrite an existing trace");
+  command.footer(
+      "Example: urr retarget run.urr --for cuda:sm_90 -o run.h100.urr\n\n"
+      "Exit status: 0 done; 2 wrong usage or an unreadable file; 3 some kernel cannot run on the "
+      "target, though the trace is written with the others.");
 }
 
 }  // namespace urr::cli

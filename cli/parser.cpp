@@ -1,0 +1,114 @@
+#include "cli/parser.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include <list>
+
+#include "support/error.hpp"
+#include "support/system.hpp"
+
+namespace urr::cli {
+namespace {
+
+/// A number's text that strtod or strtoull would take, but no user means.
+std::string refuse_odd_number(const std::string& text) {
+  const bool is_plain = !text.empty() && text.find_first_not_of("0123456789.eE+-") == text.npos;
+  return is_plain && text.front() != '-' ? "" : format("\"{}\" is no number from 0 up", text);
+}
+
+}  // namespace
+
+const Option& Option::named(const std::string& value) const {
+  option_->type_name(value);
+  return *this;
+}
+
+const Option& Option::required() const {
+  option_->required();
+  return *this;
+}
+
+const Option& Option::one_of(const std::vector<std::string>& choices) const {
+  option_->check(CLI::IsMember(choices));
+  return *this;
+}
+
+const Option& Option::between(double least, double most) const {
+  option_->check([least, most](const std::string& text) {
+    const double value = std::strtod(text.c_str(), nullptr);
+    return value >= least && value <= most
+               ? ""
+               : format("{} is not between {:g} and {:g}", text, least, most);
+  });
+  return *this;
+}
+
+const Option& Option::shows_default() const {
+  option_->capture_default_str();
+  return *this;
+}
+
+Command::Command(CLI::App& parent, const std::string& name, const std::string& summary)
+    : app_(parent.add_subcommand(name, summary)) {}
+
+Option Command::option(const std::string& names, std::string& value, const std::string& help) {
+  return Option(app_->add_option(names, value, help));
+}
+
+Option Command::option(const std::string& names, std::vector<std::string>& value,
+                       const std::string& help) {
+  CLI::Option* option = app_->add_option(names, value, help);
+  return Option(names.starts_with('-') ? option->allow_extra_args(false) : option);
+}
+
+Option Command::option(const std::string& names, double& value, const std::string& help) {
+  return Option(app_->add_option(names, value, help)->check(refuse_odd_number));
+}
+
+Option Command::option(const std::string& names, std::uint64_t& value, const std::string& help) {
+  return Option(app_->add_option(names, value, help)->check(refuse_odd_number));
+}
+
+void Command::flag(const std::string& names, bool& value, const std::string& help) {
+  app_->add_flag(names, value, help);
+}
+
+void Command::options_come_first() {
+  app_->positionals_at_end();
+}
+
+void Command::footer(const std::string& text) {
+  app_->footer(text);
+}
+
+bool Command::was_chosen() const {
+  return app_->parsed();
+}
+
+int run_command(const std::vector<CommandEntry>& entries, int argc, char** argv) {
+  CLI::App app("Record a SYCL or Unified Runtime program, and replay it on any device.", "urr");
+  app.set_version_flag("--version", "urr " URR_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer("Run \"urr COMMAND --help\" for a command's options.");
+  std::list<Command> commands;
+  for (const CommandEntry& entry : entries) {
+    entry.declare(commands.emplace_back(app, entry.name, entry.summary));
+  }
+  const auto chosen = [&] { return std::ranges::find_if(commands, &Command::was_chosen); };
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& success) {
+    return app.exit(success);
+  } catch (const CLI::ParseError& error) {
+    const bool has_command = chosen() != commands.end();
+    tell(format("{}; see \"urr {}--help\"", error.what(),
+                has_command ? app.get_subcommands().front()->get_name() + " " : ""));
+    return has_command ? chosen()->misuse : usage_error;
+  }
+  if (chosen() != commands.end()) return chosen()->run();
+  std::fputs(app.help().c_str(), stderr);
+  return usage_error;
+}
+
+}  // namespace urr::cli
