@@ -23,4 +23,5 @@ function(urr_add_adapter name)
 endfunction()
 
 add_subdirectory(opencl)
+add_subdirectory(gpu)
 add_subdirectory(cuda)

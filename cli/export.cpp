@@ -1,6 +1,7 @@
 #include <set>
 
 #include "adapters/translate/bundle.hpp"
+#include "adapters/translate/targets.hpp"
 #include "cli/commands.hpp"
 #include "cli/staged_files.hpp"
 #include "replay/device_code.hpp"
@@ -46,8 +47,8 @@ class KernelFiles {
     for (const translate::Kernel& kernel : bundle.kernels) {
       if (kernel.unsupported.empty()) kernels.push_back(kernel.name);
     }
-    write(call, format("sm_{}.ptx", translate::cuda_architecture(bundle.target)),
-          std::as_bytes(std::span(bundle.code)), kernels);
+    write(call, translate::code_extension(bundle.target), std::as_bytes(std::span(bundle.code)),
+          kernels);
   } catch (const translate::InvalidBundle& error) {
     throw trace::Damaged("at call {}, {}", call, error.what());
   }

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "adapters/translate/client.hpp"
+#include "adapters/translate/targets.hpp"
 #include "replay/device_code.hpp"
 #include "support/text.hpp"
 #include "trace/cursor.hpp"

@@ -20,7 +20,7 @@ namespace urr::adapters::cuda {
   X(cuMemGetAllocationGranularity) X(cuMemCreate) X(cuMemRelease) X(cuMemMap) X(cuMemUnmap)        \
   X(cuMemSetAccess) X(cuMemcpyAsync) X(cuMemcpy2DAsync) X(cuMemsetD8Async) X(cuMemsetD16Async)     \
   X(cuMemsetD32Async) X(cuMemsetD2D8Async) X(cuMemsetD2D16Async) X(cuMemsetD2D32Async)             \
-  X(cuMemPrefetchAsync_v2) X(cuMemAdvise_v2) X(cuStreamCreate) X(cuStreamCreateWithPriority)       \
+  X(cuMemPrefetchAsync_v2) X(cuMemAdvise_v2) X(cuStreamCreateWithPriority)                         \
   X(cuStreamDestroy) X(cuStreamQuery) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventCreate) \
   X(cuEventRecord) X(cuEventQuery) X(cuEventSynchronize) X(cuModuleLoadDataEx) X(cuModuleUnload)   \
   X(cuModuleGetFunction) X(cuModuleGetGlobal) X(cuModuleGetFunctionCount)                          \

@@ -79,16 +79,6 @@ const DeviceGlobal* Bundle::find_global(std::string_view name) const {
   return found == globals.end() ? nullptr : &*found;
 }
 
-int cuda_architecture(std::string_view target) {
-  constexpr std::string_view prefix = "cuda:sm_";
-  if (!target.starts_with(prefix)) return 0;
-  if (target.ends_with('a') || target.ends_with('f')) target.remove_suffix(1);
-  const std::string digits(target.substr(prefix.size()));
-  const bool is_number = !digits.empty() && digits.size() <= 3 &&
-                         digits.find_first_not_of("0123456789") == std::string::npos;
-  return is_number ? std::stoi(digits) : 0;
-}
-
 bool is_bundle(std::span<const std::byte> bytes) {
   return wire::has_magic(bytes, magic);
 }

@@ -84,9 +84,9 @@ struct DeviceGlobal {
 };
 
 struct Bundle {
-  /// Such as "cuda:sm_90". PTX also runs on every later architecture.
+  /// Such as "cuda:sm_90"; see targets.hpp.
   std::string target;
-  /// For CUDA: PTX text. code.c_str() suits cuModuleLoadData.
+  /// PTX text for CUDA, and a linked code object for HIP. code.c_str() suits either driver.
   std::string code;
   std::vector<Kernel> kernels;
   std::vector<DeviceGlobal> globals;
@@ -101,9 +101,6 @@ struct Bundle {
 
 /// The most parameter bytes that a kernel can take, the hidden ones included.
 inline constexpr std::uint32_t max_parameter_bytes = 32764;
-
-/// 90 for "cuda:sm_90" and "cuda:sm_90a". Zero for any target that is not of that form.
-int cuda_architecture(std::string_view target);
 
 /// Looks at the magic number only: tells a bundle from SPIR-V, bare PTX or a cubin.
 bool is_bundle(std::span<const std::byte> bytes);

@@ -11,7 +11,6 @@ using Cause = InvalidLaunch::Cause;
 using Sizes = std::array<std::uint64_t, 3>;
 
 constexpr std::uint64_t preferred_threads = 256;
-constexpr std::uint64_t warp_size = 32;
 // Far above any GPU's shared memory, and low enough that offsets fit 32 bits.
 constexpr std::uint64_t max_local_bytes = std::uint64_t{1} << 30;
 
@@ -45,7 +44,7 @@ std::uint64_t row_threads(const Kernel& kernel, std::uint64_t width) {
 }
 
 /// The largest divisor of `value` up to `limit`; whole warps win over a larger ragged size.
-std::uint64_t best_divisor(std::uint64_t value, std::uint64_t limit) {
+std::uint64_t best_divisor(std::uint64_t value, std::uint64_t limit, std::uint64_t warp_size) {
   if (value == 0) return 1;
   if (value <= limit) return value;
   for (std::uint64_t size = limit - (limit % warp_size); size > warp_size; size -= warp_size) {
@@ -105,6 +104,11 @@ HiddenArguments plan_geometry(const Kernel& kernel, const NdRange& range, const 
     launch.block[i] = hidden.local_size[i] = local[i];
   }
   launch.block[0] = row_threads(kernel, local[0]);
+  if (groups[0] * launch.block[0] > limits.max_threads_in_x) {
+    refuse(kernel, Cause::global_size,
+           "was given a range of " + show(global) + ", and this device runs at most " +
+               std::to_string(limits.max_threads_in_x) + " work-items in X");
+  }
 
   const std::uint64_t plane = groups[1] * groups[2];
   if (plane != 0 && (groups[1] > limits.max_grid[1] || groups[2] > limits.max_grid[2] ||
@@ -126,7 +130,8 @@ Sizes suggest_local_size(const Kernel& kernel, const NdRange& range, const Limit
   std::uint64_t room = std::min<std::uint64_t>(preferred_threads, limits.max_threads);
   Sizes local{};
   for (std::size_t i = 0; i < 3; ++i) {
-    local[i] = best_divisor(global[i], std::min<std::uint64_t>(room, limits.max_block[i]));
+    local[i] = best_divisor(global[i], std::min<std::uint64_t>(room, limits.max_block[i]),
+                            limits.warp_size);
     room = std::max<std::uint64_t>(room / (i == 0 ? row_threads(kernel, local[0]) : local[i]), 1);
   }
   return local;

@@ -54,6 +54,9 @@ struct Limits {
   std::uint32_t max_threads = 1024;
   std::array<std::uint32_t, 3> max_block{1024, 1024, 64};
   std::array<std::uint32_t, 3> max_grid{0x7fffffff, 65535, 65535};
+  /// Of the grid times the block. AMD's dispatch holds that product, in 32 bits.
+  std::uint64_t max_threads_in_x = UINT64_MAX;
+  std::uint32_t warp_size = 32;
 };
 
 struct Launch {
