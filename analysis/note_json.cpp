@@ -67,6 +67,14 @@ Json describe(const fb::Note& note, Identities& identities, DeviceClock& clock,
     return {
         {"note", "output"}, {"command", output->call()}, {"bytes", size_of(output->contents())}};
   }
+  if (const fb::Preset* preset = note.body_as_Preset()) {
+    const auto runs = trace::span_of(preset->contents()->runs());
+    return {
+        {"note", "preset"},
+        {"memory", preset->mem() != 0 ? identities.handle(schema::HandleType::mem, preset->mem())
+                                      : identities.address(runs.empty() ? 0 : runs[0].address())},
+        {"bytes", size_of(preset->contents())}};
+  }
   if (const fb::Problem* problem = note.body_as_Problem()) {
     return {{"note", "problem"},
             {"severity", EnumNameSeverity(problem->severity())},

@@ -111,6 +111,16 @@ void Buffers::unmap(const Call& call) {
   commands_->add(call, std::move(command));
 }
 
+void Buffers::preset(const fb::Preset& note) {
+  const Handle live = context_->objects.resolve(HandleType::mem, note.mem());
+  const Mem& mem = mems_[live];
+  Contents(context_->reader, note.contents()).for_each([&](Range run, std::span<std::byte> bytes) {
+    if (run.end > mem.shape.bytes()) throw trace::Damaged("a preset lies outside its buffer");
+    context_->addresses.relocate_memory(bytes, run.begin);
+    context_->check(context_->side_queues.write(mem.place, live, mem.shape, run, bytes.data()));
+  });
+}
+
 void Buffers::check_output(const fb::Output& note) {
   const Handle live = context_->objects.resolve(HandleType::mem, note.mem());
   const Mem& mem = mems_[live];

@@ -27,6 +27,7 @@ class Buffers {
   void forget(Handle live);
   void map(const Call& call);
   void unmap(const Call& call);
+  void preset(const fb::Preset& note);
   void check_output(const fb::Output& note);
 
   /// By recorded handle.

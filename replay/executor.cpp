@@ -110,9 +110,14 @@ class Executor {
         const fb::Output& output = *note.body_as_Output();
         return output.mem() != 0 ? buffers_.check_output(output) : usm_.check_output(output);
       }
+      case fb::Body::Preset: {
+        const fb::Preset& preset = *note.body_as_Preset();
+        return preset.mem() != 0 ? buffers_.preset(preset) : usm_.preset(preset);
+      }
       case fb::Body::Problem: return pass_on(*note.body_as_Problem());
       case fb::Body::Process:
       case fb::Body::Clock:
+      case fb::Body::Origin:
       case fb::Body::End: return;
       default: throw Unsupported("a later urr added a note here that this one cannot act on");
     }

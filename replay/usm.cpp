@@ -139,6 +139,16 @@ void Usm::find_device_global(const Call& call) {
       Range{address, address + size}, invocation.pointee(Field::ppGlobalVariablePointerRet)));
 }
 
+void Usm::preset(const fb::Preset& note) {
+  Contents(context_->reader, note.contents()).for_each([&](Range run, std::span<std::byte> bytes) {
+    const Allocation* allocation = context_->addresses.find_operand(run);
+    if (allocation == nullptr) throw trace::Damaged("a preset lies in no allocation");
+    context_->addresses.relocate_memory(bytes, run.begin);
+    context_->check(context_->side_queues.copy(allocation->place, allocation->translate(run.begin),
+                                               address_of(bytes.data()), run.size()));
+  });
+}
+
 void Usm::check_output(const fb::Output& note) {
   Contents(context_->reader, note.contents())
       .for_each([&](Range run, std::span<std::byte> expected) {
