@@ -1,2 +1,2 @@
-# Linked into the recording layer, so it depends on the standard library alone.
-add_library(urr_spirv STATIC flow.cpp kernels.cpp memory.cpp module.cpp)
+add_library(urr_spirv STATIC elements.cpp flow.cpp kernels.cpp memory.cpp module.cpp)
+target_link_libraries(urr_spirv PUBLIC urr_support)

@@ -103,7 +103,9 @@ enum class Op : std::uint16_t {
   type_untyped_pointer = 4417,
   type_cooperative_matrix = 4456,
   cooperative_matrix_load = 4457,
+  cooperative_matrix_store = 4458,
   subgroup_block_read = 5575,
+  subgroup_block_write = 5576,
   subgroup_image_block_read = 5577,
   function_pointer_call = 5601,
   asm_call = 5611,
@@ -116,6 +118,7 @@ enum class Op : std::uint16_t {
   type_struct_continued = 6090,
   type_joint_matrix = 6119,
   joint_matrix_load = 6120,
+  joint_matrix_store = 6121,
   subgroup_block_prefetch = 6221,
 };
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "spirv/memory.hpp"
+#include "spirv/elements.hpp"
 
 namespace urr::spirv {
 namespace {
@@ -16,25 +16,10 @@ using Kind = Origin::Kind;
 /// Kernels may not recurse, so only a hostile module comes near this.
 constexpr unsigned deepest_call = 100;
 
-/// One call of a function.
-struct Frame {
-  const Function& function;
-  unsigned depth;
-  std::vector<Origins> values;
-  Origins returned;
-  std::map<Id, std::unique_ptr<Frame>> callees;
-};
-
 Origins only(const Origin& origin) {
   Origins set;
   set.add(origin);
   return set;
-}
-
-bool is_writing_atomic(Op op) {
-  return (op >= Op::atomic_store && op <= Op::atomic_xor) || op == Op::atomic_flag_test_and_set ||
-         op == Op::atomic_flag_clear || op == Op::atomic_f_min || op == Op::atomic_f_max ||
-         op == Op::atomic_f_add;
 }
 
 /// Whether an imported function is the device's or the compiler's. Those touch only what their
@@ -54,7 +39,7 @@ class Tracer {
 
   void trace(const Function& entry) {
     if (entry.body.empty()) throw Undecidable{};
-    const auto root = make_frame(entry, 0);
+    const auto root = make_frame(entry, nullptr, nullptr);
     for (std::uint32_t index = 0; index < entry.parameters.size(); ++index) {
       const Id id = entry.parameters[index];
       root->values[module_.value(id).slot] = argument(index, module_.type_of(id));
@@ -64,13 +49,21 @@ class Tracer {
       run(*root);
     } while (progress_.changed);
     memory_.finish();
+    try {
+      find_elements(module_, *root, progress_, kernel_);
+    } catch (const Undecidable&) {
+      return;  // What is known of the pointers still holds.
+    }
   }
 
  private:
-  std::unique_ptr<Frame> make_frame(const Function& function, unsigned depth) {
+  std::unique_ptr<Frame> make_frame(const Function& function, const Frame* caller,
+                                    const Instruction* call) {
+    const unsigned depth = caller != nullptr ? caller->depth + 1 : 0;
     if (depth > deepest_call) throw Undecidable{};
     progress_.spend(16 + 8 * std::uint64_t{function.value_count});
-    return std::make_unique<Frame>(function, depth, std::vector<Origins>(function.value_count));
+    return std::make_unique<Frame>(function, caller, call, depth,
+                                   std::vector<Origins>(function.value_count));
   }
 
   Origins argument(std::uint32_t index, const Type& type) {
@@ -389,7 +382,7 @@ class Tracer {
     kernel_.has_atomics = true;
     const bool compares =
         in.op == Op::atomic_compare_exchange || in.op == Op::atomic_compare_exchange_weak;
-    const std::size_t at = compares ? 4 : 3;
+    const std::size_t at = value_operand(in.op);
     const Access access = to_value(in[0], module_.type(module_.type_of(in[0]).element));
     Origins old = memory_.load(access);
     if (compares || in.op == Op::atomic_store || in.op == Op::atomic_exchange) {
@@ -466,7 +459,7 @@ class Tracer {
     const Function& function = module_.function(in[0]);
     if (function.body.empty()) return call_imported(in);
     auto& callee = frame_->callees[in.result];
-    if (!callee) callee = make_frame(function, frame_->depth + 1);
+    if (!callee) callee = make_frame(function, frame_, &in);
     if (&callee->function != &function) throw Undecidable{};
     for (std::size_t i = 0; i < function.parameters.size(); ++i) {
       merge(callee->values[module_.value(function.parameters[i]).slot], origins(in[i + 1]));

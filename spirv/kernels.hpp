@@ -10,11 +10,25 @@
 #include <string>
 #include <vector>
 
+#include "support/elements.hpp"
+
 namespace urr::spirv {
 
 class InvalidModule : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+/// The numbers that a kernel reads and writes through one pointer, counted from where it points.
+struct Elements {
+  static constexpr std::uint32_t any = 0xffffffff;
+
+  /// Where the pointer lies in a by-value parameter, or `any` for all that lie there.
+  std::uint32_t pointer_offset = 0;
+  Layout read;
+  Layout written;
+  /// It also copies bytes there whose type it does not show.
+  bool moves_bytes = false;
 };
 
 struct Parameter {
@@ -30,6 +44,8 @@ struct Parameter {
   std::vector<std::uint32_t> used_pointers;
   /// For a value: the offsets of the pointers in its type.
   std::vector<std::uint32_t> pointer_offsets;
+  /// None where the kernel could not be analysed.
+  std::vector<Elements> elements;
 };
 
 /// Covers the entry point and every function that it may call.
@@ -52,6 +68,10 @@ struct Kernel {
   bool may_use_device_globals = true;
   /// It has an atomic operation that writes, or code that could not be analysed.
   bool has_atomics = false;
+  /// It is known to update floats atomically, so that their rounding depends on timing.
+  bool has_float_atomics = false;
+  /// Of the memory that it reaches through followed pointers, and of device globals.
+  Elements other_elements;
   /// It has an atomic or volatile read or a fence, so it may loop until another party writes.
   bool may_wait_on_memory = true;
 

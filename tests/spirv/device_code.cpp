@@ -115,3 +115,41 @@ void on_memory(sycl::queue& queue, Node* list, PackedNode* packed, int** table,
   queue.single_task<class Publish>([=] { *table = out; });
   queue.single_task<class Compare>([=] { *out = table[0] == table[1]; });
 }
+
+struct Particle {
+  float position[3];
+  int id;
+  double mass;
+};
+
+void on_numbers(sycl::queue& queue, float* reals, double* doubles, sycl::half* halves,
+                Particle* particles, sycl::float4* vectors, char* raw) {
+  const auto each = [&]<typename Name>(Name*, auto body) {
+    queue.parallel_for<Name>(sycl::nd_range<1>(64, 16),
+                             [=](sycl::nd_item<1> item) { body(item.get_global_id(0)); });
+  };
+  each(static_cast<class Narrow*>(nullptr), [=](std::size_t i) { halves[i] = doubles[i] * 2; });
+  each(static_cast<class Quads*>(nullptr), [=](std::size_t i) { vectors[i] *= 2; });
+  each(static_cast<class Fields*>(nullptr), [=](std::size_t i) {
+    particles[i].mass *= 2;
+    particles[i].id += 1;
+  });
+  each(static_cast<class Records*>(nullptr),
+       [=](std::size_t i) { particles[i] = particles[i + 64]; });
+  each(static_cast<class Advance*>(nullptr), [=](std::size_t i) {
+    for (Particle* at = particles; at->id != 0; ++at) at->mass += static_cast<double>(i);
+  });
+  each(static_cast<class Punned*>(nullptr),
+       [=](std::size_t i) { reinterpret_cast<float*>(raw)[i] += 1; });
+  each(static_cast<class Arena*>(nullptr), [=](std::size_t i) {
+    reinterpret_cast<float*>(raw)[i] += 1;
+    reinterpret_cast<int*>(raw)[i + 64] += 1;
+  });
+  each(static_cast<class Pixels*>(nullptr), [=](std::size_t i) {
+    const auto shade = static_cast<char>(reals[i]);
+    raw[i] = shade;
+  });
+  each(static_cast<class Shift*>(nullptr), [=](std::size_t i) { raw[i] = raw[i + 64]; });
+  each(static_cast<class FloatSum*>(nullptr),
+       [=](std::size_t i) { GlobalAtomic<float>(*reals) += static_cast<float>(i); });
+}

@@ -173,6 +173,43 @@ TEST_CASE("recursion and exponential call trees end with the safe answer") {
   CHECK(read(call_tree(100'000, false)).at(0).may_follow_pointers);
 }
 
+/// What a kernel writes through each of its pointers.
+std::string written(const Kernel& described) {
+  std::string text;
+  for (const Parameter& parameter : described.parameters) {
+    for (const Elements& elements : parameter.elements) {
+      if (!elements.written.empty()) text += elements.written.text();
+      if (elements.moves_bytes) text += "moved";
+    }
+  }
+  return text;
+}
+
+TEST_CASE("the elements that a kernel writes get the type of what it stores") {
+  const std::string level = GENERATE("O0", "O2");
+  CAPTURE(level);
+  for (const auto& [name, elements] :
+       std::map<std::string, std::string>{{"Copy", "i32"},
+                                          {"Struct", "i32"},
+                                          {"Accessors", "i32"},
+                                          {"Narrow", "f16"},
+                                          {"Quads", "f32"},
+                                          {"Fields", "{bytes[12], i32, f64}"},
+                                          {"Records", "{f32[3], i32, f64}"},
+                                          {"Advance", "{bytes[16], f64}"},
+                                          {"Punned", "f32"},
+                                          {"Arena", "bytes"},
+                                          {"Pixels", "u8"},
+                                          {"Shift", "moved"},
+                                          {"FloatSum", "f32"}}) {
+    CAPTURE(name);
+    CHECK(written(kernel(level, name)) == elements);
+  }
+  CHECK(kernel(level, "FloatSum").has_float_atomics);
+  CHECK_FALSE(kernel(level, "AtomicAdd").has_float_atomics);
+  CHECK(kernel(level, "Table").other_elements.written == Layout(ElementType::i32));
+}
+
 TEST_CASE("a module in the other byte order reads the same") {
   Words words = compiled("O2");
   const std::vector<Kernel> expected = read(words);
