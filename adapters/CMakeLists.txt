@@ -7,6 +7,7 @@ add_subdirectory(core)
 
 # urr_add_adapter(NAME SOURCES file... [INCLUDES folder...] [LIBRARIES target...])
 # Joins a backend and the core into libur_adapter_urr_NAME.so, as the target ur_adapter_urr_NAME.
+# The global property URR_BACKENDS lists the names.
 function(urr_add_adapter name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;INCLUDES;LIBRARIES")
   set(target ur_adapter_urr_${name})
@@ -20,8 +21,12 @@ function(urr_add_adapter name)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${exports}")
   urr_self_contained(${target})
   add_dependencies(urr ${target})
+  set_property(GLOBAL APPEND PROPERTY URR_BACKENDS ${name})
 endfunction()
 
-add_subdirectory(opencl)
 add_subdirectory(gpu)
-add_subdirectory(cuda)
+foreach(backend opencl level_zero cuda hip)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${backend}/CMakeLists.txt")
+    add_subdirectory(${backend})
+  endif()
+endforeach()

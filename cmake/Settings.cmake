@@ -36,6 +36,10 @@ function(urr_self_contained target)
   target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
 endfunction()
 
+# CI reads this file, and fails if a part is missing.
+set(URR_LEFT_OUT "${PROJECT_BINARY_DIR}/left-out.txt")
+file(WRITE "${URR_LEFT_OUT}" "")
 function(urr_leave_out part reason)
+  file(APPEND "${URR_LEFT_OUT}" "${part}: ${reason}\n")
   message(STATUS "urr: leaving out ${part}: ${reason}")
 endfunction()

@@ -74,7 +74,9 @@ const Release& builtin_release() {
 }
 
 /// With no loader to read ONEAPI_DEVICE_SELECTOR, such as "opencl:0,1;!cuda:*", urr reads it.
-bool is_in_environment_selector(const Device& device) try {
+/// `covers` takes each selector in it, and whether that one discards.
+template <typename Covers>
+bool is_in_environment_selector(const Covers& covers) try {
   const char* variable = std::getenv("ONEAPI_DEVICE_SELECTOR");
   if (variable == nullptr) return true;
   bool any_admits = false;
@@ -87,7 +89,7 @@ bool is_in_environment_selector(const Device& device) try {
     const std::string backend = term.substr(0, term.find(':') + 1);
     std::istringstream items(term.substr(backend.size()));
     for (std::string item; std::getline(items, item, ',');) {
-      if (!device.matches(Selector::parse(backend + item.substr(0, item.find('.'))))) continue;
+      if (!covers(Selector::parse(backend + item.substr(0, item.find('.'))), discards)) continue;
       if (discards) return false;
       is_admitted = true;
     }
@@ -114,6 +116,13 @@ bool Device::matches(const Selector& wanted) const {
          wanted.type.value_or(type) == type && wanted.index.value_or(index) == index;
 }
 
+bool may_be_preferred(std::uint32_t backend) {
+  return is_in_environment_selector([=](const Selector& selector, bool discards) {
+    const bool spares_some = discards && (selector.type || selector.index);
+    return selector.backend.value_or(backend) == backend && !spares_some;
+  });
+}
+
 Backend open_system(const std::string& adapter_path) {
   void* loader = open_loader();
   if (!adapter_path.empty()) {
@@ -137,7 +146,8 @@ Backend open_builtin(std::uint32_t backend) {
   const std::string path =
       installed_file(format("lib/urr/libur_adapter_urr_{}.so", backend_name(backend)));
   if (access(path.c_str(), F_OK) != 0) {
-    throw Unsupported("{} is missing; build it, or copy it there", path);
+    throw Unsupported("{} is missing; copy it there, or build urr with that backend's headers",
+                      path);
   }
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* getter = library != nullptr ? dlsym(library, "urrGetFunction") : nullptr;
@@ -150,7 +160,10 @@ Backend open_builtin(std::uint32_t backend) {
     throw Unsupported("{}",
                       reinterpret_cast<adapters::ExplainNoDevice>(get("urrExplainNoDevice"))());
   }
-  for (Device& device : opened.devices) device.is_preferred = is_in_environment_selector(device);
+  for (Device& device : opened.devices) {
+    device.is_preferred = is_in_environment_selector(
+        [&](const Selector& selector, bool /*discards*/) { return device.matches(selector); });
+  }
   Extensions& extensions = opened.extensions;
   find_extension(extensions.set_sub_group_size, get, "urrProgramSetSubGroupSize");
   find_extension(extensions.offer_translation, get, "urrOfferTranslation");

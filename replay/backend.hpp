@@ -45,9 +45,22 @@ struct Backend {
 /// With a path, the loader uses that adapter alone. Throws Unsupported.
 Backend open_system(const std::string& adapter_path = {});
 
-/// The backends that urr has adapters for, as ur_backend_t.
-inline constexpr std::array<std::uint32_t, 2> builtin_backends{ur::backend::opencl,
-                                                               ur::backend::cuda};
+/// A backend that urr has an adapter for.
+struct BuiltinBackend {
+  /// A ur_backend_t.
+  std::uint32_t id;
+  /// Set where the driver takes no SPIR-V, so that the adapter translates it. Under the UR loader
+  /// such an adapter calls itself OpenCL, and a trace knows it only by this platform name.
+  std::string_view translating_platform;
+};
+
+inline constexpr std::array<BuiltinBackend, 4> builtin_backends{{{ur::backend::opencl},
+                                                                 {ur::backend::level_zero},
+                                                                 {ur::backend::cuda, "urr on CUDA"},
+                                                                 {ur::backend::hip, "urr on HIP"}}};
+
+/// Whether ONEAPI_DEVICE_SELECTOR could include a device of this backend. Loads nothing.
+bool may_be_preferred(std::uint32_t backend);
 
 /// Opens one of urr's own adapters, with no UR loader. Throws Unsupported, with the reason, if it
 /// is missing or finds no device.

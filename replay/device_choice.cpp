@@ -38,16 +38,23 @@ struct Likeness {
   auto operator<=>(const Likeness&) const = default;
 };
 
-/// Under the UR loader, urr's CUDA adapter calls itself OpenCL.
-bool is_from_builtin_cuda(const fb::Device* recorded) {
-  return trace::text_of(recorded->platform()) == "urr on CUDA";
+/// The backend whose translating adapter the program ran on, or null.
+const BuiltinBackend* translator_of(const fb::Device* recorded) {
+  const std::string_view platform = trace::text_of(recorded->platform());
+  const auto* found =
+      std::ranges::find(builtin_backends, platform, &BuiltinBackend::translating_platform);
+  return platform.empty() || found == builtin_backends.end() ? nullptr : found;
+}
+
+bool is_recorded_backend(std::uint32_t backend, const fb::Device* recorded) {
+  if (recorded == nullptr) return true;
+  const BuiltinBackend* translator = translator_of(recorded);
+  return backend == recorded->backend() || (translator != nullptr && backend == translator->id);
 }
 
 Likeness likeness(const Device& device, const fb::Device* recorded) {
   if (recorded == nullptr) return {device.is_preferred, true, true};
-  const bool same_backend =
-      device.about.backend == recorded->backend() ||
-      (device.about.backend == ur::backend::cuda && is_from_builtin_cuda(recorded));
+  const bool same_backend = is_recorded_backend(device.about.backend, recorded);
   return {device.is_preferred,
           same_backend && trace::text_of(recorded->name()) == device.about.name, same_backend};
 }
@@ -103,22 +110,27 @@ class Chooser {
 struct Candidate {
   std::string name;
   std::function<Backend()> open;
+  /// None of its devices can be more like the recorded one.
+  Likeness at_best{true, true, true};
 };
 
 /// The best first.
-std::vector<Candidate> candidates_for(const Options& options) {
+std::vector<Candidate> candidates_for(const Options& options, const fb::Device* recorded) {
   std::vector<Candidate> candidates;
   if (options.adapter != "builtin") {
     const std::string path = options.adapter == "system" ? "" : options.adapter;
     candidates.push_back({path.empty() ? "system" : path, [path] { return open_system(path); }});
     if (!options.adapter.empty()) return candidates;
   }
-  for (const std::uint32_t backend : builtin_backends) {
-    if (options.devices.empty() || options.devices.front().backend.value_or(backend) == backend) {
-      candidates.push_back({format("builtin {}", backend_name(backend)),
-                            [backend] { return open_builtin(backend); }});
-    }
+  for (const BuiltinBackend& builtin : builtin_backends) {
+    const std::uint32_t id = builtin.id;
+    if (!options.devices.empty() && options.devices.front().backend.value_or(id) != id) continue;
+    const bool is_same = is_recorded_backend(id, recorded);
+    candidates.push_back({format("builtin {}", backend_name(id)),
+                          [id] { return open_builtin(id); },
+                          {may_be_preferred(id), is_same, is_same}});
   }
+  std::ranges::stable_sort(candidates, std::greater(), &Candidate::at_best);
   if (candidates.empty()) {
     throw Unsupported("urr has no builtin adapter for {}; try --adapter system",
                       options.devices.front().text);
@@ -128,10 +140,11 @@ std::vector<Candidate> candidates_for(const Options& options) {
 
 /// oneAPI's CUDA and HIP adapters take neither SPIR-V nor what urr has translated it to.
 void check_system_loads_kernels(const trace::Summary& summary, const Device& device) {
-  const std::uint32_t backend = device.about.backend;
-  if (backend != ur::backend::cuda && backend != ur::backend::hip) return;
+  const auto* builtin =
+      std::ranges::find(builtin_backends, device.about.backend, &BuiltinBackend::id);
+  if (builtin == builtin_backends.end() || builtin->translating_platform.empty()) return;
   if (summary.function_calls[static_cast<int>(Function::urProgramCreateWithIL)] != 0 ||
-      std::ranges::any_of(summary.devices(), is_from_builtin_cuda)) {
+      std::ranges::any_of(summary.devices(), translator_of)) {
     throw Unsupported("cannot load this trace's kernels on {}", device.selector());
   }
 }
@@ -176,17 +189,16 @@ void check_selectors(const trace::Summary& summary, const Options& options) {
 
 DeviceChoice choose_devices(const trace::Summary& summary, const Options& options) {
   const auto recorded = summary.devices();
-  const auto rank = [&](const DeviceChoice& choice) {
-    return likeness(choice.fallback, recorded.empty() ? nullptr : recorded.front());
-  };
+  const fb::Device* first = recorded.empty() ? nullptr : recorded.front();
+  const auto rank = [&](const DeviceChoice& choice) { return likeness(choice.fallback, first); };
   std::optional<DeviceChoice> best;
   std::string reasons;
-  for (const Candidate& candidate : candidates_for(options)) {
+  for (const Candidate& candidate : candidates_for(options, first)) {
+    // Opening an adapter starts its drivers, so that waits until there is something to gain.
+    if (best && (!options.devices.empty() || rank(*best) >= candidate.at_best)) break;
     try {
       DeviceChoice choice = choose_from(candidate, summary, options);
       if (!best || rank(choice) > rank(*best)) best = std::move(choice);
-      // Opening another adapter starts its drivers, so that waits until there is a need.
-      if (!options.devices.empty() || rank(*best) == Likeness{true, true, true}) break;
     } catch (const Unsupported& error) {
       reasons += format("the {} adapter {}; ", candidate.name, error.what());
     }

@@ -6,20 +6,14 @@ endif()
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 set(libraries "${PROJECT_BINARY_DIR}/lib/urr")
-set(cuda_adapter "")
-set(adapters ur_adapter_urr_opencl)
-set(backends intel intel-svm pocl pocl-svm)
-if(TARGET ur_adapter_urr_cuda)
-  set(cuda_adapter "${libraries}/libur_adapter_urr_cuda.so")
-  list(APPEND adapters ur_adapter_urr_cuda)
-  list(APPEND backends cuda)
-endif()
+get_property(backends GLOBAL PROPERTY URR_BACKENDS)
+list(TRANSFORM backends PREPEND ur_adapter_urr_ OUTPUT_VARIABLE adapters)
+# The names that ./run takes. One that stands for a GPU is skipped where there is none.
+list(TRANSFORM backends REPLACE "^opencl$" "intel;intel-svm;pocl;pocl-svm")
 
 urr_add_tests(adapter_loading SOURCES loading_test.cpp LIBRARIES ur::headers ${CMAKE_DL_LIBS})
-target_compile_definitions(
-  adapter_loading_tests
-  PRIVATE URR_RUNTIME_DIR="${URR_RUNTIME_DIR}" URR_CUDA_ADAPTER="${cuda_adapter}"
-          URR_OPENCL_ADAPTER="${libraries}/libur_adapter_urr_opencl.so")
+target_compile_definitions(adapter_loading_tests PRIVATE URR_RUNTIME_DIR="${URR_RUNTIME_DIR}"
+                                                         URR_LIBRARY_DIR="${libraries}")
 add_dependencies(adapter_loading_tests ${adapters})
 
 add_custom_command(
@@ -40,7 +34,7 @@ target_link_libraries(adapter_contract_tests PRIVATE Catch2::Catch2WithMain ur::
 add_dependencies(adapter_contract_tests ${adapters})
 
 find_program(URR_FATBINARY fatbinary)
-if(cuda_adapter AND URR_FATBINARY)
+if(TARGET ur_adapter_urr_cuda AND URR_FATBINARY)
   configure_file(foreign.ptx foreign.ptx COPYONLY)
   add_custom_command(
     OUTPUT foreign.fatbin

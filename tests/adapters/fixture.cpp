@@ -37,8 +37,9 @@ Ints counting(std::size_t count) {
 
 Fixture::Fixture() : Adapter(adapter_path()), device(first_device()) {
   if (!device) {
-    // Only the GPU may be absent.
-    if (!is_cuda()) FAIL(why_no_device());
+    // Only a GPU may be absent.
+    if (backend() == UR_BACKEND_OPENCL || std::getenv("URR_TEST_NEEDS_DEVICE"))
+      FAIL(why_no_device());
     SKIP(why_no_device());
   }
   if (!shared_context) ok(urContextCreate(1, &device, nullptr, &shared_context));
@@ -57,8 +58,8 @@ void Fixture::ok(std::uint32_t result, std::source_location where) {
   REQUIRE(result == 0);
 }
 
-bool Fixture::is_cuda() {
-  return get<ur_backend_t>(urAdapterGetInfo, adapter, UR_ADAPTER_INFO_BACKEND) == UR_BACKEND_CUDA;
+ur_backend_t Fixture::backend() {
+  return get<ur_backend_t>(urAdapterGetInfo, adapter, UR_ADAPTER_INFO_BACKEND);
 }
 
 bool Fixture::device_has(ur_device_info_t property) {

@@ -62,7 +62,8 @@ class Fixture : public Adapter {
     return handle;
   }
 
-  bool is_cuda();
+  ur_backend_t backend();
+  bool is_cuda() { return backend() == UR_BACKEND_CUDA; }
   bool device_has(ur_device_info_t property);
 
   /// Replaces the context and the queue with ones for these devices.

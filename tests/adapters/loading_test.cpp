@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <filesystem>
 #include <vector>
 
 #include "tests/adapters/adapter.hpp"
@@ -12,6 +13,8 @@ using urr::adapters::testing::Adapter;
 namespace {
 
 using Slots = std::vector<void*>;
+
+constexpr const char* opencl_adapter = URR_LIBRARY_DIR "/libur_adapter_urr_opencl.so";
 
 constexpr std::array table_names{"Adapter",
                                  "Platform",
@@ -58,7 +61,7 @@ void* open_library(const char* path) {
 
 TEST_CASE("each table is as long as the stock adapter's, and handles point to them in its order") {
   void* stock = open_library(URR_RUNTIME_DIR "/libur_adapter_opencl.so.0");
-  const Adapter ours(URR_OPENCL_ADAPTER);
+  const Adapter ours(opencl_adapter);
 
   // The stock adapter gives a handle only if it finds an OpenCL driver.
   const auto stock_get =
@@ -85,10 +88,10 @@ TEST_CASE("each table is as long as the stock adapter's, and handles point to th
 
 TEST_CASE("each function lies in the slot where the stock loader has it") {
   void* loader = open_library(URR_RUNTIME_DIR "/libur_loader.so.0");
-  const Adapter ours(URR_OPENCL_ADAPTER);
+  const Adapter ours(opencl_adapter);
   read_table(ours.library, "Adapter");
   const auto initialize = reinterpret_cast<decltype(&urLoaderInit)>(dlsym(loader, "urLoaderInit"));
-  setenv("UR_ADAPTERS_FORCE_LOAD", URR_OPENCL_ADAPTER, 1);
+  setenv("UR_ADAPTERS_FORCE_LOAD", opencl_adapter, 1);
   setenv("UR_ENABLE_LOADER_INTERCEPT", "1", 1);
   REQUIRE(initialize(0, nullptr) == UR_RESULT_SUCCESS);
 
@@ -124,7 +127,7 @@ TEST_CASE("a loader with other tables gets no adapter") {
   const char* prefix = std::getenv("URR_TEST_ONEAPI_2025_2");
   if (!prefix) SKIP("URR_TEST_ONEAPI_2025_2 must name that release's prefix");
   void* loader = open_library((prefix + std::string("/lib/libur_loader.so.0")).c_str());
-  setenv("UR_ADAPTERS_FORCE_LOAD", URR_OPENCL_ADAPTER, 1);
+  setenv("UR_ADAPTERS_FORCE_LOAD", opencl_adapter, 1);
   const auto initialize = reinterpret_cast<decltype(&urLoaderInit)>(dlsym(loader, "urLoaderInit"));
   REQUIRE(initialize(0, nullptr) == UR_RESULT_SUCCESS);
   uint32_t count = 0;
@@ -133,7 +136,7 @@ TEST_CASE("a loader with other tables gets no adapter") {
 }
 
 TEST_CASE("the getter has no function that the adapter lacks, and the library exports none") {
-  const Adapter ours(URR_OPENCL_ADAPTER);
+  const Adapter ours(opencl_adapter);
   CHECK(ours.urEnqueueKernelLaunch != nullptr);
   CHECK(ours.urEnqueueNativeCommandExp == nullptr);
   CHECK(ours.get_function("urAbsent") == nullptr);
@@ -143,10 +146,16 @@ TEST_CASE("the getter has no function that the adapter lacks, and the library ex
 
 TEST_CASE("an adapter that finds no device says what is missing") {
   setenv("OCL_ICD_VENDORS", "/nonexistent/", 1);
+  setenv("ZE_ENABLE_ALT_DRIVERS", "/nonexistent", 1);
   setenv("CUDA_VISIBLE_DEVICES", "", 1);
-  for (const auto& [path, word] :
-       {std::pair{URR_OPENCL_ADAPTER, "OCL_ICD_VENDORS"}, {URR_CUDA_ADAPTER, "NVIDIA"}}) {
-    if (*path == '\0') continue;
+  setenv("HIP_VISIBLE_DEVICES", "-1", 1);
+  for (const auto& [backend, word] : {std::pair{"opencl", "OCL_ICD_VENDORS"},
+                                      {"level_zero", "Level Zero"},
+                                      {"cuda", "NVIDIA"},
+                                      {"hip", "AMD"}}) {
+    const std::string path = URR_LIBRARY_DIR "/libur_adapter_urr_" + std::string(backend) + ".so";
+    if (!std::filesystem::exists(path)) continue;
+    INFO(backend);
     const Adapter ours(path);
     uint32_t count = 1;
     CHECK(ours.urPlatformGet(ours.adapter, 0, nullptr, &count) == UR_RESULT_SUCCESS);

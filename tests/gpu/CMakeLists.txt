@@ -1,4 +1,4 @@
-# Programs for check.py, which runs on a machine with an NVIDIA GPU.
+# Programs for check.py, which runs on a machine with a GPU.
 
 if(NOT TARGET urr_bare)
   urr_leave_out("the GPU check's program" "it needs the bare UR test programs")

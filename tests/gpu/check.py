@@ -1,8 +1,9 @@
-"""Replays traces from the CPU device on a real NVIDIA GPU, and checks and times the CUDA adapter.
+"""Replays traces from the CPU device on a real GPU, and checks and times urr's adapter for it.
 
-    scripts/run python3 tests/gpu/check.py prepare FOLDER    # after a build; needs no GPU
-    python3 FOLDER/check.py run                              # needs the driver and nvcc only
+    scripts/run python3 tests/gpu/check.py prepare FOLDER --for TARGET   # needs a build, no GPU
+    python3 FOLDER/check.py run                                          # needs the GPU's driver
 
+TARGET is cuda:sm_NN, hip:gfxNNN, level_zero or opencl. scripts/check-gpu does both steps at once.
 `prepare` records the samples and every case of tests/programs, retargets them, and fills FOLDER
 with all that `run` needs. `run` prints a report in Markdown, and exits with 1 if a result is wrong.
 """
@@ -24,6 +25,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from backends import BACKENDS, backend_of
 from packing import copy_stripped, libraries_of, pack_compiler
 
 HERE = Path(__file__).resolve().parent
@@ -37,14 +39,12 @@ ROUNDS = 1000
 # Traces that read rectangles of floats, which the GPU may round otherwise, with a bound in ulp.
 # The CPU's compiler may reorder the stencil's sums, at the cost of an ulp in each of 50 steps.
 ROUNDED = {"stencil": 50}
-# Traces that need what the CUDA adapter lacks, with a part of the reason that replay must give.
-BEYOND_CUDA = {
-    r"aot_cases\..*|ur_cases\.native_binary": "native binary",
-    r".*\.(sampled_)?image_.*": "no images",
-    r"ur_cases\.cooperative_launch": "no cooperative launch",
-}
 
 Report = dict[str, Any]
+
+
+class Failure(Exception):
+    """A step that the rest of its part depends on has failed."""
 
 
 def execute(*command: str | Path, **environment: str) -> subprocess.CompletedProcess[str]:
@@ -56,7 +56,7 @@ def execute(*command: str | Path, **environment: str) -> subprocess.CompletedPro
 def require(*command: str | Path, **environment: str) -> str:
     done = execute(*command, **environment)
     if done.returncode != 0:
-        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
+        raise Failure(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
 
 
@@ -121,6 +121,9 @@ def prepare_traces(folder: Path, build: Path, target: str, only: str) -> None:
                 shutil.copy(recorded, folder / "traces/plain")
             if trace.stem in ROUNDED:
                 save_floats(build, recorded, trace.with_suffix(".floats"))
+            if not backend_of(target).translates:
+                shutil.copy(recorded, trace)
+                continue
             done = execute(
                 build / "bin/urr", "retarget", recorded, "--for", target, "--force", "-o", trace
             )
@@ -132,45 +135,52 @@ def prepare_programs(folder: Path, build: Path, target: str) -> None:
     sys.path.append(str(ROOT / "tests/translate"))
     from images import spirv_modules
 
+    backend = backend_of(target)
     tools = [
         build / path
         for path in [
-            "bin/urr-translate",
             "samples/bare_ur",
             "samples/reduction",
             "tests/gpu_program",
             "tests/liburr_faults.so",
             "tests/adapters/adapter_contract_tests",
             "benchmarks/adapters/adapter_benchmark",
-            "benchmarks/translate/translate_benchmark",
+            *(["benchmarks/translate/translate_benchmark"] if backend.name == "cuda" else []),
         ]
     ]
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         copy_stripped(build / "bin/urr", root / "bin")
-        for pattern in ["*urr_cuda.so", "*layer.so"]:
+        for pattern in [f"*urr_{backend.name}.so", "*layer.so"]:
             copy_stripped(next((build / "lib/urr").glob(pattern)), root / "lib/urr")
         # Apart from urr, which must do without them.
-        for file in [*tools, *(libraries_of(*tools[1:]))]:
+        for file in [*tools, *libraries_of(*tools)]:
             copy_stripped(file, root / "tools")
+        if backend.translates:
+            copy_stripped(build / "bin/urr-translate", root / "tools")
         for pattern in ["*.spv", "foreign.*"]:
             for file in (build / "tests/adapters").glob(pattern):
                 shutil.copy(file, root / "tools")
-        shutil.copy(ROOT / "benchmarks/translate/kernels.cu", root / "tools")
-        kernels = (build / "benchmarks/translate/translate_kernels").read_bytes()
-        (root / "tools/timed.spv").write_bytes(next(spirv_modules(kernels)))
+        if backend.name == "cuda":
+            shutil.copy(ROOT / "benchmarks/translate/kernels.cu", root / "tools")
+            kernels = (build / "benchmarks/translate/translate_kernels").read_bytes()
+            (root / "tools/timed.spv").write_bytes(next(spirv_modules(kernels)))
         (root / "target").write_text(target)
         with tarfile.open(folder / "programs.tar.xz", "w:xz", preset=0) as packed:
             packed.add(root, ".")
 
 
 def prepare(folder: Path, build: Path, target: str, only: str) -> None:
+    backend = backend_of(target)
+    if not (build / f"lib/urr/libur_adapter_urr_{backend.name}.so").exists():
+        sys.exit(f"the build has no adapter for {backend.name}; see {build}/left-out.txt")
     folder.mkdir(parents=True, exist_ok=True)
     for script in HERE.glob("*.py"):
         shutil.copy(script, folder)
     prepare_traces(folder, build, target, only)
     prepare_programs(folder, build, target)
-    pack_compiler(folder / "compiler.tar.xz")
+    if backend.translates:
+        pack_compiler(folder / "compiler.tar.xz")
 
 
 class Check:
@@ -182,7 +192,10 @@ class Check:
                 packed.extractall(root, filter="data")
         self.root, self.traces, self.tools = root, folder / "traces", root / "tools"
         self.urr = root / "bin/urr"
-        self.adapter = str(root / "lib/urr/libur_adapter_urr_cuda.so")
+        self.target = (root / "target").read_text()
+        self.backend = backend_of(self.target)
+        self.adapter = str(root / f"lib/urr/libur_adapter_urr_{self.backend.name}.so")
+        self.on_gpu = ["--device", f"{self.backend.name}:0", "--adapter", "builtin"]
         self.wrong: list[str] = []
         compiler = root / "compiler"
         libraries = [str(self.tools), os.environ.get("LD_LIBRARY_PATH", "")]
@@ -206,18 +219,18 @@ class Check:
     def record(self, trace: Path, *command: str | Path) -> subprocess.CompletedProcess[str]:
         under_loader = self.with_tools | {
             "UR_ADAPTERS_FORCE_LOAD": self.adapter,
-            "SYCL_DEVICE_ALLOWLIST": "BackendName:opencl",
+            "SYCL_DEVICE_ALLOWLIST": "BackendName:opencl|BackendName:level_zero",
         }
         return execute(self.urr, "record", "-f", "-o", trace, "--", *command, **under_loader)
 
     def replay(self, trace: Path, *options: str, **environment: str) -> Report:
         done = execute(self.urr, "replay", trace, "--json", *options, **environment)
         if not done.stdout:
-            sys.exit(f"{trace.name}: {done.stderr}")
+            raise Failure(f"{trace.name}: {done.stderr}")
         return json.loads(done.stdout)
 
     def replay_on_gpu(self, trace: Path, **environment: str) -> Report:
-        return self.replay(trace, "--device", "cuda:0", "--timeout", "30", **environment)
+        return self.replay(trace, *self.on_gpu, "--timeout", "30", **environment)
 
     def replay_all(self, traces: list[Path], **environment: str) -> dict[str, Report]:
         with ThreadPoolExecutor(8) as pool:
@@ -232,19 +245,30 @@ class Check:
     def judge(self, name: str, report: Report) -> None:
         """For a trace that matches on the CPU."""
         verdict, reason = report["verdict"], (report["stop"] or {}).get("reason", "")
-        if verdict == "diverged" and name in ROUNDED and not reason:
+        if verdict in ("close", "diverged") and name in ROUNDED and not reason:
             trace = self.traces / f"match/{name}.urr"
             saved = self.root / f"{name}.floats"
             self.replay_on_gpu(trace, URR_TEST_SAVED=str(saved), **self.fault("save-downloads"))
             pairs = zip(ordinals(trace.with_suffix(".floats")), ordinals(saved), strict=True)
             distances = Counter(abs(expected - actual) for expected, actual in pairs)
             sizes = ", ".join(f"{count} by {ulp}" for ulp, count in sorted(distances.items())[1:])
-            result = f"diverged; of {distances.total()} floats, these differ, in ulp: {sizes}"
+            result = f"{verdict}; of {distances.total()} floats, these differ, in ulp: {sizes}"
             self.row(name, result, 0 < max(distances) <= ROUNDED[name], report)
             return
-        lack = next((why for names, why in BEYOND_CUDA.items() if re.fullmatch(names, name)), "")
+        lacks = self.backend.lacks.items()
+        lack = next((why for names, why in lacks if re.fullmatch(names, name)), "")
         is_right = verdict == "unsupported" and bool(lack) and lack in reason
         self.row(name, f"{verdict}: {lack if is_right else reason}", is_right, report)
+
+    def device(self) -> bool:
+        listing = json.loads(require(self.urr, "devices", "--json"))
+        for each in listing["devices"]:
+            if each["adapter"] == "builtin" and each["selector"] == self.on_gpu[1]:
+                self.row(each["selector"], f"{each['name']}, driver {each['driver']}", True)
+                return True
+        why = [each["reason"] for each in listing["absent"] if each["backend"] == self.backend.name]
+        self.row(self.on_gpu[1], "absent", False, "".join(why))
+        return False
 
     def retargeted_traces(self) -> None:
         """These run with no translator, no cache and none of oneAPI."""
@@ -254,9 +278,7 @@ class Check:
         matches = [trace for trace in traces if reports[trace.stem]["verdict"] == "match"]
         checked = sum(reports[trace.stem]["checked_bytes"] for trace in matches)
         tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
-        self.row(
-            f"{len(traces)} retargeted traces", f"{tally}; {checked} bytes match", bool(checked)
-        )
+        self.row(f"{len(traces)} traces", f"{tally}; {checked} bytes match", bool(checked))
         for name, report in reports.items():
             if report["verdict"] != "match":
                 self.judge(name, report)
@@ -300,6 +322,7 @@ class Check:
         is_named = report["verdict"] == "unsupported" and re.search("shift_left.*Image", reason)
         self.row("an untranslatable kernel", "unsupported, and named", bool(is_named), report)
 
+    def older_architecture(self) -> None:
         plain, older = self.traces / "plain/reduction.urr", self.root / "older.urr"
         require(self.urr, "retarget", plain, "--for", "cuda:sm_70", "-o", older, **self.with_tools)
         report = self.replay_on_gpu(older)
@@ -307,22 +330,23 @@ class Check:
 
     def kept_addresses(self) -> None:
         trace = self.traces / "match/sycl_cases.tree_uploaded_node_by_node.urr"
-        done = execute(self.urr, "replay", trace, "--device", "cuda:0", "--list-relocations")
+        done = execute(self.urr, "replay", trace, *self.on_gpu, "--list-relocations")
         pointers = re.findall(r"relocated (\S+) to (\S+), .* device USM", done.stderr)
         kept = sum(recorded == live for recorded, live in pointers)
         result = f"{kept} of {len(pointers)} keep their recorded value"
         self.row("pointers to device USM in a tree", result, kept > 0, done.stderr)
 
     def recordings_on_the_gpu(self) -> None:
+        self.round_trips({name: [self.tools / name] for name in ["bare_ur", "reduction"]})
+
+    def foreign_binaries(self) -> None:
         ptx, cubin = self.tools / "foreign.ptx", self.root / "foreign.cubin"
         require("ptxas", f"-arch={self.architecture()}", ptx, "-o", cubin)
-        commands = {name: [self.tools / name] for name in ["bare_ur", "reduction"]}
-        for binary in [ptx, cubin, self.tools / "foreign.fatbin"]:
-            commands[f"a program with {binary.name}"] = [
-                self.tools / "gpu_program",
-                "binary",
-                binary,
-            ]
+        binaries = [ptx, cubin, self.tools / "foreign.fatbin"]
+        program = [self.tools / "gpu_program", "binary"]
+        self.round_trips({f"a program with {each.name}": [*program, each] for each in binaries})
+
+    def round_trips(self, commands: dict[str, list[Any]]) -> None:
         trace = self.root / "recorded.urr"
         for name, command in commands.items():
             done = self.record(trace, *command)
@@ -331,17 +355,22 @@ class Check:
                 self.row(what, "not recorded", False, done.stderr)
                 continue
             report = self.replay(trace, **self.with_tools)
-            is_right = report["verdict"] == "match" and report["device"].startswith("cuda:0")
+            is_right = report["verdict"] == "match" and report["device"].startswith(self.on_gpu[1])
             self.row(what, report["verdict"], is_right, report)
 
     def adapter_suite(self) -> None:
         suite = self.tools / "adapter_contract_tests"
-        done = execute(suite, URR_TEST_ADAPTER=self.adapter, **self.with_tools)
+        chosen = {"URR_TEST_ADAPTER": self.adapter, "URR_TEST_NEEDS_DEVICE": "1"}
+        done = execute(suite, **chosen, **self.with_tools)
         summary = re.sub(r"[\s|]+", " ", done.stdout.rpartition("=\n")[2]).strip()
         self.row("the adapter suite", summary, done.returncode == 0, done.stdout + done.stderr)
 
     def architecture(self) -> str:
-        return (self.root / "target").read_text().removeprefix("cuda:")
+        return self.target.partition(":")[2]
+
+    def adapter_cost(self) -> None:
+        done = execute(self.tools / "adapter_benchmark", self.adapter, **self.with_tools)
+        print(f"\n```\n{done.stdout}{done.stderr}```")
 
     def launch_cost(self) -> None:
         """Starting the driver takes as long for a short trace as for a long one."""
@@ -349,7 +378,7 @@ class Check:
         def seconds(rounds: int, options: list[str]) -> float:
             start = time.perf_counter()
             trace = self.root / f"{rounds}.urr"
-            require(self.urr, "replay", trace, "--device", "cuda:0", *options, **self.with_tools)
+            require(self.urr, "replay", trace, *self.on_gpu, *options, **self.with_tools)
             return time.perf_counter() - start
 
         for rounds in [1, ROUNDS + 1]:
@@ -365,7 +394,7 @@ class Check:
             bare = execute(self.tools / "adapter_benchmark", self.adapter, **self.with_tools)
             found = re.search(r"^cuLaunchKernel +\S+ +(\S+)$", bare.stdout, re.MULTILINE)
             if not found:
-                sys.exit(bare.stdout + bare.stderr)
+                raise Failure(bare.stdout + bare.stderr)
             costs["cuLaunchKernel"].append(float(found[1]))
             for name, options in ways.items():
                 extra = seconds(ROUNDS + 1, options) - seconds(1, options)
@@ -389,26 +418,31 @@ class Check:
 
 def run(folder: Path, parts: list[str]) -> int:
     os.environ["URR_TRANSLATION_CACHE"] = "off"
-    gpu = require("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader")
-    print(f"GPU and driver: {gpu}\n| check | result |\n|---|---|")
     with tempfile.TemporaryDirectory() as root:
         check = Check(folder, Path(root))
-        for part in [
-            check.adapter_suite,
-            check.retargeted_traces,
-            check.planted_faults,
-            check.translation_on_demand,
-            check.stored_translations,
-            check.kept_addresses,
-            check.recordings_on_the_gpu,
-            check.launch_cost,
-            check.kernel_speed,
-        ]:
-            if not parts or part.__name__ in parts:
-                part()
+        if unknown := set(parts) - set(check.backend.parts):
+            sys.exit(f"there is no part {min(unknown)}, only {', '.join(check.backend.parts)}")
+        print(f"# {require(check.urr, '--version').strip()} for {check.target}\n")
+        print("| check | result |\n|---|---|")
+        check.row("Linux", os.uname().release, True)
+        if check.backend.name == "cuda" and shutil.which("nvidia-smi"):
+            driver = execute("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader")
+            check.row("NVIDIA's driver", driver.stdout.partition("\n")[0], True)
+        for part in (parts or check.backend.parts) if check.device() else []:
+            try:
+                getattr(check, part)()
+            except (Failure, OSError, subprocess.TimeoutExpired) as error:
+                check.row(part.replace("_", " "), "did not finish", False, error)
     for failure in check.wrong:
-        print("WRONG", failure, file=sys.stderr)
+        print(f"\nWRONG:\n\n```\n{failure}\n```")
     return 1 if check.wrong else 0
+
+
+def target_argument(text: str) -> str:
+    name, _, architecture = text.partition(":")
+    if name not in BACKENDS or BACKENDS[name].translates != bool(architecture):
+        raise argparse.ArgumentTypeError("it must be cuda:sm_NN, hip:gfxNNN, level_zero or opencl")
+    return text
 
 
 def main() -> int:
@@ -419,14 +453,17 @@ def main() -> int:
     preparing = verbs.add_parser("prepare")
     preparing.add_argument("folder", type=Path)
     preparing.add_argument("--build", type=Path, default=ROOT / "build")
-    preparing.add_argument("--for", dest="target", default="cuda:sm_90")
+    preparing.add_argument("--for", dest="target", type=target_argument, default="cuda:sm_90")
     preparing.add_argument("--only", default="", help="redo only the traces that match this regex")
     running = verbs.add_parser("run")
     running.add_argument("--part", action="append", default=[], help="run only this part of Check")
     options = parser.parse_args()
     if options.verb == "run":
         return run(HERE, options.part)
-    prepare(options.folder.resolve(), options.build.resolve(), options.target, options.only)
+    try:
+        prepare(options.folder.resolve(), options.build.resolve(), options.target, options.only)
+    except Failure as error:
+        sys.exit(str(error))
     return 0
 
 

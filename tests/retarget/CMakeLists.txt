@@ -6,4 +6,5 @@ if(NOT TARGET end_to_end_tests OR NOT TARGET urr-translate OR NOT TARGET ur_adap
 endif()
 
 target_sources(end_to_end_tests PRIVATE adapters_test.cpp retarget_test.cpp)
-add_dependencies(end_to_end_tests urr-translate)
+add_library(crashing_driver MODULE crashing_driver.cpp)
+add_dependencies(end_to_end_tests urr-translate crashing_driver)

@@ -9,7 +9,9 @@ namespace {
 namespace fs = std::filesystem;
 
 const Words builtin{"--adapter", "builtin"};
-const Environment no_gpu{{"CUDA_VISIBLE_DEVICES", ""}};
+const Environment no_gpu{{"CUDA_VISIBLE_DEVICES", ""},
+                         {"HIP_VISIBLE_DEVICES", "-1"},
+                         {"ZE_ENABLE_ALT_DRIVERS", "/nonexistent"}};
 
 /// A stand-in for a machine without oneAPI: what is found in the loader's place is no loader.
 Environment without_loader(const Sandbox& box) {
@@ -49,12 +51,41 @@ TEST_CASE("devices lists both kinds of adapter, and says why one has no device")
   const Sandbox box;
   const Json both = box.urr({"devices", "--json"}, no_gpu).json();
   CHECK(adapters_in(both.at("devices")) == Words{"system", "builtin"});
-  CHECK(adapters_in(both.at("absent")) == Words{"builtin cuda"});
+  CHECK(adapters_in(both.at("absent")) ==
+        Words{"builtin level_zero", "builtin cuda", "builtin hip"});
+  for (const Json& absent : both.at("absent")) {
+    CHECK(absent.at("adapter") == "builtin " + absent.at("backend").get<std::string>());
+    CHECK_THAT(absent.at("reason"), ContainsSubstring("; "));
+  }
 
   const Outcome bare = box.urr({"devices"}, no_gpu + without_loader(box));
   CHECK(bare.status == 0);
   CHECK_THAT(bare.out, ContainsSubstring("builtin") && !ContainsSubstring("system"));
   CHECK_THAT(bare.err, ContainsSubstring("system adapter") && ContainsSubstring("NVIDIA"));
+}
+
+TEST_CASE("devices names a driver that crashes, and lists the others") {
+  const Sandbox box;
+  fs::create_symlink(built("tests/libcrashing_driver.so"), box.path("libcuda.so.1"));
+  const Outcome outcome = box.urr({"devices"}, no_gpu + Environment{{"LD_LIBRARY_PATH", "."}});
+  CHECK(outcome.status == 0);
+  CHECK_THAT(outcome.out, ContainsSubstring("opencl:0      builtin"));
+  CHECK_THAT(outcome.err, ContainsSubstring("cuda adapter offers no device: its driver was killed "
+                                            "by SIGABRT") &&
+                              ContainsSubstring("builtin hip"));
+}
+
+TEST_CASE("a replay on OpenCL starts no other backend, even on a device of another name") {
+  const char* prefix = std::getenv("URR_TEST_POCL");
+  if (prefix == nullptr) SKIP("URR_TEST_POCL must name PoCL's prefix");
+  const Sandbox box;
+  box.record(ur_case("blend_on_shared_memory"));
+  const Environment pocl{{"OCL_ICD_VENDORS", std::string(prefix) + "/etc/OpenCL/vendors"},
+                         {"LD_DEBUG", "files"}};
+  const std::string loaded = box.expect("match", builtin, pocl).err;
+  for (const std::string backend : {"opencl", "level_zero", "cuda", "hip"}) {
+    CHECK((loaded.find("adapter_urr_" + backend) != std::string::npos) == (backend == "opencl"));
+  }
 }
 
 TEST_CASE("an absent device is exit 3, with its backend and the reason") {
@@ -66,7 +97,11 @@ TEST_CASE("an absent device is exit 3, with its backend and the reason") {
   };
   CHECK_THAT(refusal("cuda:0"), ContainsSubstring("cuda:0") && ContainsSubstring("NVIDIA"));
   CHECK_THAT(refusal("opencl:7"), ContainsSubstring("no device opencl:7, only opencl:0"));
-  CHECK_THAT(refusal("hip:0"), ContainsSubstring("hip:0"));
+  for (const std::string backend : {"level_zero", "hip"}) {
+    CHECK_THAT(refusal(backend + ":0"),
+               ContainsSubstring("cannot replay on " + backend + ":0") &&
+                   ContainsSubstring("the builtin " + backend + " adapter offers no device"));
+  }
 }
 
 TEST_CASE("a copy of urr without its adapters names the missing file") {
