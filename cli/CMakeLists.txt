@@ -1,11 +1,15 @@
 add_library(
   urr_commands STATIC
+  bench.cpp
   devices.cpp
   dump.cpp
   export.cpp
   info.cpp
   record.cpp
   replay.cpp
+  replay_json.cpp
+  replay_options.cpp
+  replay_text.cpp
   retarget.cpp
   staged_files.cpp)
 target_link_libraries(urr_commands PUBLIC urr_analysis urr_collector urr_replay)

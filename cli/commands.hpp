@@ -13,6 +13,7 @@ namespace urr::cli {
 
 void declare_record(Command& command);
 void declare_replay(Command& command);
+void declare_bench(Command& command);
 void declare_devices(Command& command);
 void declare_info(Command& command);
 void declare_dump(Command& command);

@@ -6,6 +6,7 @@ int main(int argc, char** argv) try {
   const std::vector<CommandEntry> commands = {
       {"record", "Run a program and record its calls and data", declare_record},
       {"replay", "Run a trace again and compare its results", declare_replay},
+      {"bench", "Time a trace, and judge it against a baseline", declare_bench},
       {"devices", "List the devices that a trace can replay on", declare_devices},
       {"info", "Summarise a trace", declare_info},
       {"dump", "Print every call of a trace", declare_dump},

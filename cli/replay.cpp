@@ -1,179 +1,138 @@
-#include "replay/replay.hpp"
-
-#include <unistd.h>
-
-#include <filesystem>
-
-#include "analysis/json.hpp"
-#include "cli/commands.hpp"
+#include "cli/replay_options.hpp"
+#include "cli/replay_report.hpp"
+#include "cli/staged_files.hpp"
 
 namespace urr::cli {
 namespace {
 
+namespace fs = std::filesystem;
 using analysis::Json;
 using namespace urr::replay;
 
-struct ReplayArguments {
-  std::string file;
-  std::vector<std::string> devices;
-  std::string adapter;
-  std::string schedule = "recorded";
+struct ReplayArguments : RunArguments {
+  std::vector<std::string> against;
+  std::string against_adapter;
   std::string fill;
-  double timeout = 0;
+  std::string save;
+  std::string times;
+  std::string differences;
+  std::uint64_t repeat = 1;
   bool strict = false;
   bool no_timing = false;
   bool list_relocations = false;
-  bool json = false;
+  bool force = false;
 };
 
-Json json_of(CallId call) {
-  return call != CallId::none ? Json(number(call)) : Json();
-}
-
-Json json_of(const Suspect& suspect) {
-  return {{"call", json_of(suspect.call)},
-          {"kernel", suspect.kernel.empty() ? Json() : Json(suspect.kernel)}};
-}
-
-Json json_of(const Difference& difference) {
-  Json json = json_of(difference.command);
-  json.update({{"memory", difference.memory},
-               {"offset", difference.offset},
-               {"bytes", difference.bytes},
-               {"expected", difference.expected},
-               {"actual", difference.actual}});
-  return json;
-}
-
-Json json_of(const Remark& remark) {
-  return {{"call", json_of(remark.call)}, {"reason", remark.text}, {"bytes", remark.bytes}};
-}
-
-Json json_of(const DeviceTime& time) {
-  return {{"name", time.name}, {"runs", time.runs}, {"device_ns", time.nanoseconds}};
-}
-
-template <typename T>
-Json json_of(const std::vector<T>& items) {
-  Json list = Json::array();
-  for (const T& item : items) list.push_back(json_of(item));
-  return list;
-}
-
-Json json_of(const Report& report) {
-  Json stop;
-  if (report.stop) {
-    stop = {{"verdict", name_of(*report.stop)},
-            {"call", json_of(report.stop_reason.call)},
-            {"reason", report.stop_reason.text}};
+Options options_of(const ReplayArguments& arguments) {
+  Options options = arguments.options();
+  options.strict = arguments.strict;
+  options.timing = !arguments.no_timing;
+  options.list_relocations = arguments.list_relocations;
+  if (!arguments.fill.empty()) options.fill = parse_fill(arguments.fill);
+  options.runs = arguments.repeat;
+  options.against = parse_selectors(arguments.against);
+  options.against_adapter = parse_adapter("--against-adapter", arguments.against_adapter);
+  options.keeps_commands = !arguments.times.empty();
+  options.keeps_differences = !arguments.differences.empty();
+  if (options.against.empty() && !options.against_adapter.empty()) {
+    throw Error("--against-adapter needs --against to name a device");
   }
-  return {{"verdict", name_of(report.verdict)},
-          {"checked_bytes", report.checked_bytes},
-          {"unchecked_bytes", report.unchecked_bytes},
-          {"differing_bytes", report.differing_bytes},
-          {"adapter", report.adapter},
-          {"device", report.device},
-          {"driver", report.driver},
-          {"culprit", report.culprit ? json_of(*report.culprit) : Json()},
-          {"stop", stop},
-          {"differences", json_of(report.differences)},
-          {"unchecked", json_of(report.unchecked)},
-          {"caveats", json_of(report.caveats)},
-          {"calls_replayed", report.calls_replayed},
-          {"failed_calls", report.failed_calls},
-          {"relocations", report.relocations},
-          {"kernels", json_of(report.kernels)},
-          {"transfers", json_of(report.transfers)},
-          {"command_buffers", json_of(report.graphs)}};
-}
-
-std::string text_of(const Suspect& suspect) {
-  return format("call {}{}", suspect.call,
-                suspect.kernel.empty() ? "" : format(", kernel \"{}\"", suspect.kernel));
-}
-
-std::string text_of(const Remark& remark) {
-  return remark.call != CallId::none ? format("call {}: {}", remark.call, remark.text)
-                                     : remark.text;
-}
-
-void print_times(const Report& report, bool timed) {
-  std::vector<DeviceTime> rows = report.kernels;
-  for (const DeviceTime& other : {report.graphs, report.transfers}) {
-    if (other.runs != 0)
-      rows.push_back({format("({})", other.name), other.runs, other.nanoseconds});
+  if (!arguments.save.empty() && (!options.against.empty() || options.runs > 1 || options.fill)) {
+    throw Error(
+        "--save keeps the results of one plain replay, so it does not go with --against, --repeat "
+        "or --fill");
   }
-  if (rows.empty() || !timed) return;
-  print("");
-  print("{:>12} {:>8} {:>10}  kernel", "device time", "runs", "mean");
-  for (const DeviceTime& row : rows) {
-    print("{:>12} {:>8} {:>10}  {}", duration(row.nanoseconds), row.runs,
-          duration(row.nanoseconds / row.runs), row.name);
-  }
+  return options;
 }
 
-void print_report(const Report& report, const Options& options) {
-  const auto field = [](std::string_view label, const std::string& text) {
-    print("{:<11} {}", label, text);
+/// Before the replay, which may take long.
+void check_can_write(const std::string& option, const fs::path& path, bool force) {
+  if (path.empty()) return;
+  if (!path.has_filename()) throw Error("{} must name a file, not \"{}\"", option, path.string());
+  if (std::error_code ignored; !force && fs::exists(fs::symlink_status(path, ignored))) {
+    throw Error("{} exists; give {} another name, or pass --force", path.string(), option);
+  }
+  StagedFiles(path.parent_path(), {.overwrite = force}).create(path.filename());
+}
+
+Report replay_with_progress(trace::Reader& reader, Options options, bool shows_progress) {
+  Progress progress(reader.summary().calls(), shows_progress);
+  options.on_progress = [&](CallId call) {
+    StagedFiles::stop_if_signalled();
+    progress.show(number(call));
   };
-  field("verdict", std::string(name_of(report.verdict)));
-  field("checked",
-        format("{} ({} unchecked)", counted(report.checked_bytes, "byte"), report.unchecked_bytes));
-  if (!report.device.empty()) {
-    field("device", format("{}, through the {} adapter", report.device, report.adapter));
-    field("driver", report.driver);
+  return urr::replay::replay(reader, options);
+}
+
+Report replay_and_save(trace::Reader& reader, Options options, const ReplayArguments& arguments) {
+  const fs::path output(arguments.save);
+  StagedFiles files(output.parent_path(), {.overwrite = arguments.force});
+  const Descriptor file = files.create(output.filename());
+  options.save = format("/proc/self/fd/{}", file.get());
+  Report report = replay_with_progress(reader, options, arguments.progress);
+  if (report.stop && report.stop != Verdict::partial) {
+    tell(format("{} was not written, as the replay stopped early", arguments.save));
+    return report;
   }
-  if (!report.differences.empty()) {
-    const Difference& first = report.differences.front();
-    field("difference",
-          format("{} {}", first.made_them ? "written by" : "read back by", text_of(first.command)));
-    field("", format("{} in {}, the first at offset {}", counted(first.bytes, "wrong byte"),
-                     first.memory, first.offset));
-    field("", format("expected {}, got {}", first.expected, first.actual));
-    if (report.differing_bytes != first.bytes) {
-      field("", format("{} in all", counted(report.differing_bytes, "wrong byte")));
+  files.commit();
+  tell(format("wrote {}, with this device's results{}", arguments.save,
+              report.differing_bytes != 0 ? ", which differ from the recorded ones" : ""));
+  return report;
+}
+
+void write_times(const Report& report, const fs::path& path, bool force) {
+  std::string text = "call,submit_ns,start_ns,end_ns,differs\n";
+  for (const CommandTimes& command : report.commands) {
+    text += format("{},{},{},{},{:d}\n", command.call, command.submit, command.start, command.end,
+                   command.differs);
+  }
+  StagedFiles files(path.parent_path(), {.overwrite = force});
+  files.write(path.filename(), std::as_bytes(std::span(text)));
+  files.commit();
+}
+
+/// Adds the files' names to the report's entries.
+void write_differences(const Report& report, const fs::path& folder, bool force, Json& entries) {
+  StagedFiles files(folder, {.overwrite = force, .make_folder = true});
+  for (std::size_t index = 0; index < report.differences.size(); ++index) {
+    const Difference& difference = report.differences[index];
+    if (difference.expected_window.empty()) continue;
+    for (const auto& [side, bytes] : {std::pair("expected", &difference.expected_window),
+                                      std::pair("actual", &difference.actual_window)}) {
+      const std::string name = format("{:02}-{}.bin", index, side);
+      files.write(name, *bytes);
+      entries[index][format("{}_file", side)] = (folder / name).string();
     }
-    if (!first.made_them) field("", "to name the kernel, record with --outputs all");
-  } else if (report.culprit) {
-    field("culprit", text_of(*report.culprit));
+    entries[index]["file_offset"] = difference.window_offset;
   }
-  if (report.stop) field(name_of(*report.stop), text_of(report.stop_reason));
-  for (const Remark& remark : report.unchecked) field("unchecked", text_of(remark));
-  if (report.verdict == Verdict::unchecked && report.unchecked.empty()) {
-    field("unchecked", "the program read no results back; record with --outputs all to check them");
-  }
-  if (report.verdict == Verdict::diverged || exit_status(report.verdict) == 4) {
-    for (const Remark& remark : report.caveats) field("note", text_of(remark));
-  }
-  print_times(report, options.timing);
+  files.commit();
 }
 
 int run(const ReplayArguments& arguments) {
-  Options options{.adapter = arguments.adapter,
-                  .strict = arguments.strict,
-                  .timeout = arguments.timeout,
-                  .serial = arguments.schedule == "serial",
-                  .timing = !arguments.no_timing,
-                  .list_relocations = arguments.list_relocations};
-  for (const std::string& text : arguments.devices)
-    options.devices.push_back(Selector::parse(text));
-  if (!arguments.fill.empty()) options.fill = parse_fill(arguments.fill);
-  if (!options.adapter.empty() && options.adapter != "system" && options.adapter != "builtin") {
-    if (access(options.adapter.c_str(), R_OK) != 0) {
-      throw Error("--adapter takes system, builtin or a library, and {} cannot be read: {}",
-                  options.adapter, last_error());
-    }
-    options.adapter = std::filesystem::absolute(options.adapter);
+  const Options options = options_of(arguments);
+  trace::Reader reader(arguments.file);
+  check_can_write("--save", arguments.save, arguments.force);
+  check_can_write("--times", arguments.times, arguments.force);
+  if (options.keeps_differences) {
+    StagedFiles(arguments.differences, {.overwrite = arguments.force, .make_folder = true})
+        .create("00-actual.bin");
   }
 
-  trace::Reader reader(arguments.file);
-  const Report report = urr::replay::replay(reader, options);
+  const Report report = arguments.save.empty()
+                            ? replay_with_progress(reader, options, arguments.progress)
+                            : replay_and_save(reader, options, arguments);
   // Where nothing could run at all, the reason is an error message too.
   if (report.stop && report.device.empty()) tell(report.stop_reason.text);
+  Json json = json_of(report, options);
+  if (options.keeps_commands) write_times(report, arguments.times, arguments.force);
+  if (options.keeps_differences) {
+    write_differences(report, arguments.differences, arguments.force, json["differences"]);
+  }
   if (arguments.json) {
-    std::puts(analysis::to_text(json_of(report), 2).c_str());
+    std::puts(analysis::to_text(json, 2).c_str());
   } else {
-    print_report(report, options);
+    print_verdict(report, options);
+    if (options.timing) print_times(report);
   }
   return exit_status(report.verdict);
 }
@@ -182,29 +141,23 @@ int run(const ReplayArguments& arguments) {
 
 void declare_replay(Command& command) {
   ReplayArguments& arguments = command.runs(run);
-  command.trace(arguments.file);
-  command
-      .option("-d,--device", arguments.devices,
-              "A device such as opencl:0, once for all recorded devices or once for each "
-              "(default: the one most like the recorded one)")
-      .named("SELECTOR");
-  command
-      .option("--adapter", arguments.adapter,
-              "system, builtin, or a UR adapter's library (default: the system's if it offers "
-              "the device and can load the kernels, else builtin)")
-      .named("WHICH");
+  arguments.declare(command);
   command.flag("--strict", arguments.strict, "Exit 3 if anything goes unchecked");
   command
-      .option("--timeout", arguments.timeout,
-              "The time without progress after which the backend has hung (default: 60, plus "
-              "50 times what the step took when recorded)")
-      .named("SECONDS")
-      .between(0.001, 1e6);
+      .option("--against", arguments.against,
+              "Run a reference device in step, and name the first command whose output differs "
+              "from that one's")
+      .named("SELECTOR");
+  command.option("--against-adapter", arguments.against_adapter, "As --adapter, for the reference")
+      .named("WHICH");
   command
-      .option("--schedule", arguments.schedule,
-              "recorded: keep the program's asynchrony. serial: wait after each command")
-      .one_of({"recorded", "serial"})
-      .shows_default();
+      .option("--save", arguments.save,
+              "Write the trace again with this device's results and every command's outputs, as "
+              "the reference for other machines")
+      .named("FILE");
+  command.option("--repeat", arguments.repeat, "Run this often, and show the outputs that vary")
+      .named("N")
+      .between(1, 1000);
   command
       .option("--fill", arguments.fill,
               "The byte for new device memory and buffers, or none (default: as recorded)")
@@ -212,11 +165,16 @@ void declare_replay(Command& command) {
   command.flag("--no-timing", arguments.no_timing, "Leave event profiling off");
   command.flag("--list-relocations", arguments.list_relocations,
                "List on stderr every value that is taken for a pointer");
-  command.flag("--json", arguments.json, "Print the report as JSON");
+  command.option("--times", arguments.times, "Write each command's times as CSV").named("FILE");
+  command
+      .option("--differences", arguments.differences,
+              "Write the expected and the actual bytes of each difference")
+      .named("FOLDER");
+  command.flag("-f,--force", arguments.force, "Overwrite existing files");
   command.footer(
-      "Example: urr replay run.urr --device opencl:0\n\n"
-      "Exit status: 0 match; 1 diverged; 2 wrong usage or an unreadable file; 3 unsupported, "
-      "unchecked or partial; 4 crashed or hung.");
+      "Example: urr replay run.urr --device cuda:0 --against opencl:0\n\n"
+      "Exit status: 0 match or close; 1 diverged; 2 wrong usage or an unreadable file; 3 "
+      "unsupported, unchecked or partial; 4 crashed or hung.");
 }
 
 }  // namespace urr::cli

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/fence.hpp"
 #include "support/text.hpp"
 
 namespace urr::replay {
@@ -29,6 +30,8 @@ std::vector<AllocationPointer> AddressMap::add(const AllocationPointer& allocati
     for (const Address end : {allocation->recorded.begin, allocation->recorded.end}) {
       upper_halves_.emplace(end >> 32, allocation->translate(end) >> 32);
     }
+    shifts_.insert({allocation->live, allocation->translate(allocation->recorded.end)},
+                   allocation->translate(0));
     if (lower_halves_.size() > max_freed) lower_halves_.clear();
     lower_halves_[static_cast<std::uint32_t>(allocation->translate(0))] = allocation->recorded;
   }
@@ -121,9 +124,8 @@ bool AddressMap::are_hits_by_chance(Bytes bytes, std::size_t first, std::size_t 
   double candidates = 0;
   for (std::size_t offset = first; offset + 8 <= bytes.size(); offset += step) {
     const auto word = load<Address>(&bytes[offset]);
-    // Recording keeps allocations away from addresses whose lower half is a small number.
-    const bool is_fenced_off = static_cast<std::uint32_t>(word + (32U << 20)) < (64U << 20);
-    if (word >> 40 != 0 && word >> 47 == 0 && !is_fenced_off) ++candidates;
+    const bool is_fenced_off = static_cast<std::uint32_t>(word + fence_margin) < 2 * fence_margin;
+    if (word >> 40 != 0 && word >> address_bits == 0 && !is_fenced_off) ++candidates;
   }
   const double expected = (candidates - hits) * hit_rate;
   return expected >= least_likelihood && hits <= 8 + 10 * expected;
@@ -144,6 +146,14 @@ void AddressMap::relocate_memory(std::span<std::byte> bytes, Address recorded) {
   relocate_words(bytes, 0, step_);
   // Bytes at an odd address may be aligned either where they were or where they go.
   if (step_ != 1 && recorded % 8 != 0) relocate_words(bytes, -recorded % 8, step_);
+}
+
+void AddressMap::restore_pointers(std::span<std::byte> bytes, Address recorded) {
+  const auto restore = [&](std::size_t offset, Address pointer, const auto& slot) {
+    store(&bytes[offset], pointer - slot.entry);
+  };
+  shifts_.scan(bytes, 0, step_, restore);
+  if (step_ != 1 && recorded % 8 != 0) shifts_.scan(bytes, -recorded % 8, step_, restore);
 }
 
 bool AddressMap::is_same_pointer(Address expected, Address actual) {

@@ -11,6 +11,9 @@
 
 namespace urr::replay {
 
+/// No pointer of a process has more.
+inline constexpr int address_bits = 47;
+
 struct Allocation;
 using AllocationPointer = std::shared_ptr<Allocation>;
 
@@ -67,6 +70,8 @@ class AddressMap {
   /// Memory that lay at `recorded`. Nothing changes unless some kernel inspects addresses: until
   /// then, a pointer is data like any other.
   void relocate_memory(std::span<std::byte> bytes, Address recorded);
+  /// The reverse, for bytes that will lie at `recorded`.
+  void restore_pointers(std::span<std::byte> bytes, Address recorded);
   bool relocates_memory() const { return relocates_memory_; }
 
   /// Calls visit(offset, pointer, allocation) for each pointer that relocate_memory would find.
@@ -102,6 +107,8 @@ class AddressMap {
   bool lists_relocations_;
   std::size_t step_;
   AddressIndex<AllocationPointer> index_;
+  /// By live address: how far the allocation was moved.
+  AddressIndex<Address> shifts_;
   /// Freed allocations by how far they were moved, since dangling pointers stay in memory. The
   /// oldest are forgotten.
   std::unordered_multimap<Address, Range> freed_;

@@ -8,17 +8,32 @@
 
 namespace urr::replay {
 
-inline constexpr std::uint32_t no_kernel = 0xffffffff;
-
 /// A launch names its kernel by its place in the trace's summary.
 struct CommandName {
   CallId call{};
   std::uint32_t kernel = no_kernel;
 };
 
-/// What the replaying child tells its parent. It lies in shared memory and holds no pointers, so
-/// everything written before a crash or a hang can still be read.
+/// A list in memory that a forked child shares. It takes room only as it grows.
+template <typename Entry>
+struct SharedList {
+  Entry* entries = nullptr;
+  std::size_t capacity = 0;
+  std::size_t size = 0;
+
+  /// Null if it is full.
+  Entry* add(const Entry& entry) {
+    return size < capacity ? new (entries + size++) Entry(entry) : nullptr;
+  }
+  std::span<Entry> all() const { return {entries, std::min(size, capacity)}; }
+};
+
+/// What the replaying child tells its parent. It and its lists lie in shared memory, so everything
+/// written before a crash or a hang can still be read.
 struct Board {
+  static constexpr std::size_t max_listed = 16;
+  static constexpr std::ptrdiff_t max_suspects = 32;
+
   /// Longer text is cut.
   template <std::size_t Size>
   struct Text {
@@ -29,9 +44,9 @@ struct Board {
   };
 
   /// Keeps the first entries, and drops the rest.
-  template <typename Entry>
+  template <typename Entry, std::size_t Size = max_listed>
   struct List {
-    std::array<Entry, 16> entries{};
+    std::array<Entry, Size> entries{};
     std::size_t size = 0;
 
     void add(const Entry& entry) {
@@ -45,14 +60,44 @@ struct Board {
     std::uint64_t bytes = 0;
     Text<4096> text;
   };
+  struct Candidate {
+    CommandName command;
+    bool wrote_there = false;
+  };
+  /// What one command left in one memory, where that is not as expected. If all of it is within
+  /// the tolerance, `bytes` is zero.
   struct Mismatch {
     CommandName command;
     bool made_them = false;
-    std::uint64_t offset = 0;
-    std::uint64_t bytes = 0;
+    bool after_atomics = false;
     Text<160> memory;
+    /// Of the differing bytes and their places, to tell one run's result from another's.
+    std::uint64_t digest = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t elements = 0;
+    Position first;
     Text<20> expected;
     Text<20> actual;
+    Text<32> expected_value;
+    Text<32> actual_value;
+    List<Candidate, max_suspects> suspects;
+    bool has_older_suspects = false;
+    /// Its place in `windows`.
+    std::optional<std::size_t> window;
+  };
+  struct Window {
+    std::uint64_t offset;
+    std::uint64_t size;
+    std::array<std::byte, 4 << 20> expected;
+    std::array<std::byte, 4 << 20> actual;
+  };
+  struct Nan {
+    CommandName command;
+    bool made_it = false;
+    Text<160> memory;
+    Position position;
+    bool is_expected = false;
+    CallId supplied_by{};
   };
   struct Time {
     std::uint64_t runs = 0;
@@ -62,6 +107,7 @@ struct Board {
   /// For the watchdog: any step is progress, and some steps may take longer than others.
   std::atomic<std::uint64_t> steps = 0;
   std::atomic<bool> is_compiling = false;
+  std::atomic<bool> waits_for_peer = false;
   std::atomic<std::uint64_t> recorded_nanoseconds = 0;
   void step() { steps.store(steps.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
 
@@ -73,10 +119,24 @@ struct Board {
   bool has_ended = false;
   std::optional<Verdict> stop;
   Note stop_reason;
+  /// Only the first reason counts.
+  void stop_at(CallId call, Verdict verdict, std::string_view reason);
+  /// The results could not be saved, for the reason in `stop_reason`.
+  bool failed_to_save = false;
+  /// The replay that ran in step with this one ended first.
+  bool lost_reference = false;
+  /// The mismatches are the reference's with the recording, since this replay agreed with it.
+  bool both_differ = false;
 
   Text<512> adapter;
   Text<512> device;
   Text<512> driver;
+  Text<128> runtime;
+  Text<512> reference;
+  /// Whether the device and its driver are those that gave the expected results.
+  bool is_reference_device = false;
+  Text<128> tolerance_because;
+
   std::uint64_t calls_replayed = 0;
   std::uint64_t failed_calls = 0;
   std::uint64_t checked_bytes = 0;
@@ -85,34 +145,48 @@ struct Board {
   std::uint64_t relocations = 0;
   /// Bytes differed, and neither the device nor the program is known to be the cause.
   bool has_unexplained_difference = false;
-  List<Mismatch> differences;
+  std::array<Closeness, element_type_count> closeness;
+  std::optional<Nan> first_nan;
   List<Note> unchecked;
   List<Note> caveats;
+  List<Note> assumptions;
+  SharedList<Mismatch> mismatches;
+  SharedList<Window> windows;
+
+  /// One for each kernel of the summary.
+  SharedList<Time> kernel_times;
   Time transfers;
   Time graphs;
+  SharedList<CommandTimes> commands;
+  std::uint64_t started = 0;
+  std::uint64_t compile_nanoseconds = 0;
+  std::uint64_t submit_nanoseconds = 0;
+  std::uint64_t wall_nanoseconds = 0;
 
   void add_unchecked(CallId call, std::uint64_t bytes, std::string_view reason);
   /// A text that is there already is not added again.
   void add_caveat(CallId call, std::string_view text);
-
-  /// One for each kernel of the summary; they follow the board in memory.
-  Time* kernel_times() { return reinterpret_cast<Time*>(this + 1); }
+  void add_assumption(CallId call, std::string_view text);
 };
 
 /// A board in memory that a forked child shares.
 class SharedBoard {
  public:
-  explicit SharedBoard(const trace::Summary& summary);
-  Board& operator*() const { return *reinterpret_cast<Board*>(memory_.data()); }
-  Board* operator->() const { return &**this; }
+  SharedBoard(const trace::Summary& summary, const Options& options);
+  Board& operator*() const { return *board_; }
+  Board* operator->() const { return board_; }
 
   Suspect suspect(CommandName command) const;
-  /// Everything but the verdict and the culprit.
+  /// Everything but the verdict, the culprit and the suspects.
   Report report() const;
 
  private:
+  template <typename Entry>
+  SharedList<Entry> share(std::size_t capacity);
+
   const trace::Summary* summary_;
-  Mapping memory_;
+  std::vector<std::shared_ptr<void>> mappings_;
+  Board* board_;
 };
 
 }  // namespace urr::replay

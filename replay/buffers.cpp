@@ -111,33 +111,4 @@ void Buffers::unmap(const Call& call) {
   commands_->add(call, std::move(command));
 }
 
-void Buffers::preset(const fb::Preset& note) {
-  const Handle live = context_->objects.resolve(HandleType::mem, note.mem());
-  const Mem& mem = mems_[live];
-  Contents(context_->reader, note.contents()).for_each([&](Range run, std::span<std::byte> bytes) {
-    if (run.end > mem.shape.bytes()) throw trace::Damaged("a preset lies outside its buffer");
-    context_->addresses.relocate_memory(bytes, run.begin);
-    context_->check(context_->side_queues.write(mem.place, live, mem.shape, run, bytes.data()));
-  });
-}
-
-void Buffers::check_output(const fb::Output& note) {
-  const Handle live = context_->objects.resolve(HandleType::mem, note.mem());
-  const Mem& mem = mems_[live];
-  Contents(context_->reader, note.contents())
-      .for_each([&](Range run, std::span<std::byte> expected) {
-        if (run.end > mem.shape.bytes()) throw trace::Damaged("an output lies outside its buffer");
-        std::vector<std::byte> actual(run.size());
-        runtime::SideQueues& side = context_->side_queues;
-        context_->check(side.read(mem.place, live, mem.shape, run, actual.data()));
-        if (context_->comparison.check({commands_->name_of(CallId{note.call()}), true,
-                                        mem.description(), expected, actual.data(), run.begin})) {
-          return;
-        }
-        // So the next command is judged on the recorded inputs.
-        context_->addresses.relocate_memory(expected, run.begin);
-        context_->check(side.write(mem.place, live, mem.shape, run, expected.data()));
-      });
-}
-
 }  // namespace urr::replay

@@ -27,8 +27,6 @@ class Buffers {
   void forget(Handle live);
   void map(const Call& call);
   void unmap(const Call& call);
-  void preset(const fb::Preset& note);
-  void check_output(const fb::Output& note);
 
   /// By recorded handle.
   Mem& find(Handle recorded) { return mems_[context_->objects.resolve(HandleType::mem, recorded)]; }

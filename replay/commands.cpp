@@ -1,6 +1,7 @@
 #include "replay/commands.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/waiting.hpp"
 #include "trace/completions.hpp"
@@ -19,7 +20,14 @@ constexpr std::uint64_t staging_limit = 128 << 20;
 
 Result Commands::enqueue(const Invocation& call, Command& command) const {
   call.set({{info(call.function()).blocking, false}, {Field::phEvent, &command.event}});
-  return context_->issue(call);
+  if (!context_->options.measures && !context_->options.keeps_commands)
+    return context_->issue(call);
+  Board& board = context_->board;
+  const std::uint64_t before = now();
+  const Result result = context_->issue(call);
+  board.submit_nanoseconds += now() - before;
+  command.submitted = before;
+  return result;
 }
 
 Result Commands::enqueue_part(const Call& whole, Function function, Frame& part,
@@ -65,6 +73,15 @@ void Commands::add(const Call& call, Command command) {
     }
   }
   command.name.call = call.id;
+  if (context_->options.keeps_commands) {
+    Board& board = context_->board;
+    const Handle queue = context_->live(HandleType::queue, call, Field::hQueue);
+    command.clock_offset = clock_offset(context_->queue_places[queue].device);
+    command.times = board.commands.add(
+        {.call = call.id,
+         .submit = (command.submitted != 0 ? command.submitted : now()) - board.started,
+         .kernel = command.name.kernel});
+  }
   command.observations_before = observations_;
   may_wait_for_host_ += command.may_wait_for_host ? 1 : 0;
   claims_.claim(command.host.writes, call.id);
@@ -98,6 +115,14 @@ void Commands::wait(const Command& command) {
   board.awaited = {};
 }
 
+void Commands::wait_for(CallId call) {
+  if (const auto found = pending_.find(call); found != pending_.end()) wait(found->second);
+}
+
+bool Commands::let_all_finish() {
+  return let_finish(all_finished_up_to_, CallId{~std::uint64_t{0}}, false);
+}
+
 bool Commands::wait_at_most(const Command& command, std::chrono::milliseconds limit) {
   Board& board = context_->board;
   if (pending_.contains(stuck_) &&
@@ -123,17 +148,35 @@ bool Commands::device_is_free() {
 }
 
 bool Commands::let_kernels_finish(CallId last) {
-  for (auto at = pending_.upper_bound(kernels_finished_up_to_);
-       at != pending_.end() && at->first <= last; ++at) {
-    if (!at->second.runs_kernels) continue;
+  return let_finish(kernels_finished_up_to_, last, true);
+}
+
+bool Commands::let_finish(CallId& done, CallId last, bool only_kernels) {
+  for (auto at = pending_.upper_bound(done); at != pending_.end() && at->first <= last; ++at) {
+    if (only_kernels && !at->second.runs_kernels) continue;
     if (may_wait_for_host_ == 0) {
       wait(at->second);
     } else if (!wait_at_most(at->second, patience)) {
       return false;
     }
-    kernels_finished_up_to_ = at->first;
+    done = at->first;
   }
   return true;
+}
+
+std::uint64_t Commands::clock_offset(Handle device) {
+  const auto [found, is_new] = clock_offsets_.try_emplace(device);
+  if (!is_new) return found->second;
+  // The first reading may have to wake the device.
+  for (int reading = 0; reading < 2; ++reading) {
+    std::uint64_t time = 0;
+    const std::uint64_t before = now();
+    context_->runtime.call(Function::urDeviceGetGlobalTimestamps,
+                           {{Field::hDevice, device}, {Field::pDeviceTimestamp, &time}});
+    const std::uint64_t middle = std::midpoint(before, now());
+    found->second = time != 0 ? time - (middle - context_->board.started) : 0;
+  }
+  return found->second;
 }
 
 void Commands::retire(Command& command) {
@@ -145,7 +188,14 @@ void Commands::retire(Command& command) {
     const auto first = last && command.first_event != 0
                            ? runtime::device_times(runtime, command.first_event)
                            : last;
-    if (first && first->start <= last->end) command.time->nanoseconds += last->end - first->start;
+    if (first && first->start <= last->end) {
+      command.time->nanoseconds += last->end - first->start;
+      if (CommandTimes* times = command.times) {
+        const auto start = static_cast<std::int64_t>(first->start - command.clock_offset);
+        times->start = std::max(start, static_cast<std::int64_t>(times->submit));
+        times->end = times->start + (last->end - first->start);
+      }
+    }
   }
   for (Handle* event : {&command.event, &command.first_event}) {
     if (*event != 0)

@@ -27,6 +27,10 @@ struct Command {
   Handle first_event = 0;
   /// Where its device time is added up, if anywhere.
   Board::Time* time = nullptr;
+  /// Its row, if the times of commands are kept, and how far its device's clock is ahead.
+  CommandTimes* times = nullptr;
+  std::uint64_t clock_offset = 0;
+  std::uint64_t submitted = 0;
   bool runs_kernels = false;
   bool may_wait_for_host = false;
   HostMemory host;
@@ -60,6 +64,10 @@ class Commands {
     return command != nullptr ? command->name : CommandName{call};
   }
   void wait(const Command& command);
+  /// Does nothing unless the call's command is in flight.
+  void wait_for(CallId call);
+  /// Gives all commands in flight time to finish, and returns whether they did.
+  bool let_all_finish();
   /// How often the program has learnt that commands had finished.
   std::uint64_t observations() const { return observations_; }
   bool any_may_wait_for_host() const { return may_wait_for_host_ != 0; }
@@ -75,7 +83,9 @@ class Commands {
 
  private:
   bool wait_at_most(const Command& command, std::chrono::milliseconds limit);
+  bool let_finish(CallId& done, CallId last, bool only_kernels);
   void retire(Command& command);
+  std::uint64_t clock_offset(Handle device);
   void limit_staging();
   void close_completed();
 
@@ -87,7 +97,9 @@ class Commands {
   Claims claims_;
   std::uint64_t staged_since_limit_ = 0;
   CallId kernels_finished_up_to_{};
+  CallId all_finished_up_to_{};
   CallId stuck_{};
+  std::unordered_map<Handle, std::uint64_t> clock_offsets_;
   int may_wait_for_host_ = 0;
   std::uint64_t observations_ = 0;
 };

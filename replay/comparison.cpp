@@ -11,8 +11,10 @@ std::uint64_t Comparison::end_of_pointer(Bytes expected, const std::byte* actual
     const std::uint64_t back = (offset + attempt) % 8;
     if (back > offset || offset - back + 8 > expected.size()) continue;
     const std::uint64_t start = offset - back;
-    if (addresses_->is_same_pointer(load<Address>(&expected[start]),
-                                    load<Address>(actual + start))) {
+    const auto wanted = load<Address>(&expected[start]);
+    // Only an aligned pointer is still known with its upper half overwritten.
+    if ((attempt == 0 || wanted >> address_bits == 0) &&
+        addresses_->is_same_pointer(wanted, load<Address>(actual + start))) {
       return start + 8;
     }
   }
@@ -52,7 +54,9 @@ Ranges Comparison::never_written(const Subject& subject, const Ranges& wrong) co
   return unwritten;
 }
 
-void Comparison::judge(const Subject& subject, std::uint64_t compared, const Ranges& wrong) {
+void Comparison::judge(const Subject& subject, std::uint64_t compared, const Ranges& wrong,
+                       const Ranges& written) {
+  assessment_->look_for_nan(subject, written | wrong);
   const Ranges unwritten = never_written(subject, wrong);
   board_->checked_bytes += compared - unwritten.bytes();
   if (!unwritten.empty()) {
@@ -64,51 +68,24 @@ void Comparison::judge(const Subject& subject, std::uint64_t compared, const Ran
   const Ranges differing = wrong - unwritten;
   if (differing.empty()) return;
 
-  if (doubted_from_ != CallId::none) {
-    board_->checked_bytes -= differing.bytes();
-    board_->has_unexplained_difference = true;
-    return board_->add_unchecked(
-        subject.command.call, differing.bytes(),
-        format("{} of {} differ, but from call {} on the host's writes cannot be told from those "
-               "of a kernel that urr did not wait for",
-               byte_count(differing.bytes()), subject.memory, doubted_from_));
-  }
-  board_->differing_bytes += differing.bytes();
-  const std::uint64_t first = differing.hull().begin;
-  const std::uint64_t shown = first - std::min(first, (subject.origin + first) % 4);
-  const std::uint64_t length = std::min<std::uint64_t>(8, subject.expected.size() - shown);
-  Board::Mismatch found{subject.command, subject.made_them, subject.origin + first,
-                        differing.bytes()};
-  found.memory.set(subject.memory);
-  found.expected.set(hex(subject.expected.subspan(shown, length)));
-  found.actual.set(hex({subject.actual + shown, length}));
-  board_->differences.add(found);
+  if (on_difference) on_difference(subject, differing);
+  const bool is_in_doubt = doubted_from_ != CallId::none;
+  const std::uint64_t bytes = assessment_->assess(subject, differing, !is_in_doubt);
+  if (!is_in_doubt || bytes == 0) return;
+  board_->checked_bytes -= bytes;
+  board_->has_unexplained_difference = true;
+  board_->add_unchecked(
+      subject.command.call, bytes,
+      format("{} of {} differ, but from call {} on the host's writes cannot be told from those "
+             "of a kernel that urr did not wait for",
+             byte_count(bytes), subject.memory, doubted_from_));
 }
 
 bool Comparison::check(const Subject& subject) {
   const Ranges wrong =
       mismatches(subject.expected, subject.actual, Range{0, subject.expected.size()});
-  judge(subject, subject.expected.size(), wrong);
+  judge(subject, subject.expected.size(), wrong, Range{0, subject.expected.size()});
   return wrong.empty();
-}
-
-Ranges ranges_of(const flatbuffers::Vector<const fb::Run*>* runs) {
-  Ranges ranges;
-  for (const fb::Run& run : trace::span_of(runs)) {
-    const Range range{run.address(), run.address() + run.size()};
-    if (range.empty() || range.begin < ranges.hull().end) {
-      throw trace::Damaged("a note's runs of memory are out of order");
-    }
-    ranges.append(range);
-  }
-  return ranges;
-}
-
-Contents::Contents(trace::Reader& reader, const fb::Contents* contents) {
-  if (contents == nullptr) return;
-  ranges_ = ranges_of(contents->runs());
-  bytes_ = reader.read(trace::extents_of(*contents));
-  if (bytes_.size() != ranges_.bytes()) throw trace::Damaged("a note's data does not fit its runs");
 }
 
 }  // namespace urr::replay

@@ -63,6 +63,11 @@ void Context::repeat(const Call& call) {
   objects.bind_outputs(call.arguments, invocation);
 }
 
+Contents Context::contents(const fb::Contents* stored) {
+  if (!sent_data || stored == nullptr) return {reader, stored};
+  return {ranges_of(stored->runs()), std::move(*sent_data)};
+}
+
 std::shared_ptr<void> Context::hold(Function retain, Function give_back, Argument handle) const {
   check(runtime.call(retain, {handle}));
   return {nullptr, [this, give_back, handle](void*) { runtime.call(give_back, {handle}); }};

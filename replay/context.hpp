@@ -32,6 +32,8 @@ struct Context {
     board.add_caveat(call,
                      "new memory could not be filled, so bytes that nothing writes may differ");
   }
+  /// A note's contents, from the trace or from the reference that sent the note.
+  Contents contents(const fb::Contents* stored);
   /// Holds a reference to a live object for as long as the result lives.
   std::shared_ptr<void> hold(Function retain, Function give_back, Argument handle) const;
 
@@ -49,7 +51,11 @@ struct Context {
   runtime::SideQueues side_queues{runtime};
   runtime::WriteTracking tracking{runtime, side_queues};
   AddressMap addresses{reader.summary(), options.list_relocations, board};
-  Comparison comparison{addresses, board, recorded_fill, fill};
+  /// How many of the trace's records have been dealt with.
+  std::uint64_t records = 0;
+  std::optional<std::vector<std::byte>> sent_data;
+  Assessment assessment{reader, options, board, records};
+  Comparison comparison{addresses, assessment, board, recorded_fill, fill};
 
   /// By live handle.
   std::unordered_map<Handle, std::vector<Handle>> context_devices;

@@ -40,7 +40,7 @@ struct Likeness {
 
 /// The backend whose translating adapter the program ran on, or null.
 const BuiltinBackend* translator_of(const fb::Device* recorded) {
-  const std::string_view platform = trace::text_of(recorded->platform());
+  const std::string platform = trace::text_of(recorded->platform());
   const auto* found =
       std::ranges::find(builtin_backends, platform, &BuiltinBackend::translating_platform);
   return platform.empty() || found == builtin_backends.end() ? nullptr : found;

@@ -3,19 +3,13 @@
 #include "replay/graphs.hpp"
 #include "replay/programs.hpp"
 #include "replay/queues.hpp"
+#include "replay/saver.hpp"
 #include "replay/usm.hpp"
 #include "support/text.hpp"
 #include "trace/cursor.hpp"
 
 namespace urr::replay {
 namespace {
-
-void stop(Board& board, Verdict verdict, CallId call, std::string_view reason) {
-  if (board.stop) return;
-  board.stop = verdict;
-  board.stop_reason.call = call;
-  board.stop_reason.text.set(reason);
-}
 
 /// Turns the exception being handled into the reason why replay stops.
 void stop_for_exception(Board& board, const trace::Summary& summary) {
@@ -30,19 +24,23 @@ void stop_for_exception(Board& board, const trace::Summary& summary) {
   try {
     throw;
   } catch (const trace::Damaged& error) {
-    stop(board, Verdict::partial, command.call, format("the trace is damaged: {}", error.what()));
+    board.stop_at(command.call, Verdict::partial, format("the trace is damaged: {}", error.what()));
+  } catch (const SaveFailure& error) {
+    board.failed_to_save = true;
+    board.stop.reset();
+    board.stop_at(command.call, Verdict::unsupported, error.what());
   } catch (const BackendFailure& error) {
-    stop(board, Verdict::crashed, command.call, subject + error.what());
+    board.stop_at(command.call, Verdict::crashed, subject + error.what());
   } catch (const std::bad_alloc&) {
-    stop(board, Verdict::unsupported, command.call, subject + "this machine lacks the memory");
+    board.stop_at(command.call, Verdict::unsupported, subject + "this machine lacks the memory");
   } catch (const std::exception& error) {
-    stop(board, Verdict::unsupported, command.call, subject + error.what());
+    board.stop_at(command.call, Verdict::unsupported, subject + error.what());
   }
 }
 
 class Executor {
  public:
-  Executor(trace::Reader& reader, const Options& options, Board& board)
+  Executor(trace::Reader& reader, const Options& options, Board& board, Peers peers)
       : context_(reader, options, board), board_(&board) {
     const DeviceChoice& choice = context_.choice;
     std::string devices;
@@ -52,8 +50,9 @@ class Executor {
     }
     board.adapter.set(choice.backend.adapter);
     board.device.set(devices);
-    board.driver.set(format("{} {}, UR of oneAPI {}", choice.fallback.about.platform,
-                            choice.fallback.about.driver, context_.release.name));
+
+    board.driver.set(format("{} {}", choice.fallback.about.platform, choice.fallback.about.driver));
+    board.runtime.set(format("UR of oneAPI {}", context_.release.name));
     if (reader.summary().atomics) {
       board.add_caveat(CallId::none,
                        "kernels use atomics, so their results may vary from run to run");
@@ -67,34 +66,94 @@ class Executor {
       board.add_caveat(CallId::none,
                        "new memory is not filled, so bytes that nothing writes may differ");
     }
+    if (peers.reference) feed_.emplace(std::move(peers.reference), board);
+    if (peers.follower || !options.save.empty()) {
+      saver_.emplace(context_, commands_, outputs_,
+                     peers.follower ? send_to_follower(std::move(peers.follower), board)
+                                    : save_to_file(reader, options.save, board));
+    }
   }
 
   void run() {
     trace::Reader& reader = context_.reader;
-    const fb::Problem* obstacle = reader.summary().obstacle();
     trace::Cursor cursor(reader);
-    while (cursor.next()) {
-      board_->step();
-      const Call* call = cursor.call();
-      if (call == nullptr) {
-        apply(*cursor.note(), cursor.buffer());
-      } else if (obstacle != nullptr && obstacle->call() == number(call->id)) {
-        return stop(*board_, Verdict::unsupported, call->id, obstacle->reason()->str());
-      } else {
-        replay(*call);
-      }
+    board_->started = now();
+    if (feed_) {
+      follow_reference(cursor);
+    } else {
+      while (cursor.next()) act(cursor);
     }
     board_->function = Function::none;
     const std::string cut = cursor.damage().empty() ? reader.incompleteness() : cursor.damage();
     if (const auto stuck = commands_.drain()) {
       board_->add_unchecked(stuck->call, 0, "this command was still running where the trace ends");
     }
+    board_->wall_nanoseconds = now() - board_->started;
     if (!cut.empty()) {
-      stop(*board_, Verdict::partial, board_->issuing.call, format("the trace ends here: {}", cut));
+      board_->stop_at(board_->issuing.call, Verdict::partial,
+                      format("the trace ends here: {}", cut));
     }
   }
 
+  /// However far replay came.
+  void finish_saving() {
+    if (saver_) saver_->finish();
+  }
+
  private:
+  void act(const trace::Cursor& record) {
+    board_->step();
+    if (saver_) saver_->before(record);
+    if (const Call* call = record.call()) {
+      replay(*call);
+    } else {
+      apply(*record.note(), record.buffer());
+    }
+    if (saver_) saver_->after(record);
+    ++context_.records;
+  }
+
+  void follow_reference(trace::Cursor& cursor) {
+    using Step = ReferenceFeed::Step;
+    for (Step step = feed_->next(); step != Step::end; step = feed_->next()) {
+      if (step == Step::add) {
+        board_->step();
+        context_.sent_data = feed_->take_data();
+        apply(trace::note_in(feed_->note()), feed_->note());
+        context_.sent_data.reset();
+      } else if (cursor.next() && step == Step::keep) {
+        act(cursor);
+      } else {
+        ++context_.records;
+      }
+    }
+    board_->lost_reference = cursor.next();
+    if (board_->lost_reference) {
+      board_->stop_at(board_->issuing.call, Verdict::unsupported,
+                      "the reference device stopped here");
+    }
+  }
+
+  /// Another device or driver may round differently.
+  void compare_devices(const fb::Process& process) {
+    const std::vector<Device>& devices = context_.choice.devices;
+    std::vector<const fb::Device*> sources = context_.reader.summary().devices();
+    if (const fb::Device* reference = process.results_from()) {
+      sources.assign(devices.size(), reference);
+      board_->reference.set(trace::text_of(reference->name()));
+    }
+    board_->is_reference_device = true;
+    for (std::size_t index = 0; index < std::min(sources.size(), devices.size()); ++index) {
+      const bool is_same_kind = trace::text_of(sources[index]->name()) == devices[index].about.name;
+      if (is_same_kind && trace::text_of(sources[index]->driver()) == devices[index].about.driver)
+        continue;
+      board_->is_reference_device = false;
+      if (context_.options.tolerance) continue;
+      board_->tolerance_because.set(
+          format("the expected results come from another {}", is_same_kind ? "driver" : "device"));
+    }
+  }
+
   void apply(const fb::Note& note, Bytes buffer) {
     switch (note.body_type()) {
       case fb::Body::Device: return queues_.add_device(*note.body_as_Device());
@@ -106,16 +165,10 @@ class Executor {
       case fb::Body::Completed: return commands_.complete(*note.body_as_Completed());
       case fb::Body::Change: return host_usm_.apply(*note.body_as_Change());
       case fb::Body::Download: return transfers_.check_download(*note.body_as_Download());
-      case fb::Body::Output: {
-        const fb::Output& output = *note.body_as_Output();
-        return output.mem() != 0 ? buffers_.check_output(output) : usm_.check_output(output);
-      }
-      case fb::Body::Preset: {
-        const fb::Preset& preset = *note.body_as_Preset();
-        return preset.mem() != 0 ? buffers_.preset(preset) : usm_.preset(preset);
-      }
+      case fb::Body::Output: return outputs_.check(*note.body_as_Output());
+      case fb::Body::Preset: return outputs_.preset(*note.body_as_Preset());
       case fb::Body::Problem: return pass_on(*note.body_as_Problem());
-      case fb::Body::Process:
+      case fb::Body::Process: return compare_devices(*note.body_as_Process());
       case fb::Body::Clock:
       case fb::Body::Origin:
       case fb::Body::End: return;
@@ -150,6 +203,10 @@ class Executor {
     const FunctionInfo& about = info(call.function());
     board_->issuing = {call.id};
     board_->function = call.function();
+    if (obstacle_ != nullptr && obstacle_->call() == number(call.id)) {
+      board_->function = Function::none;
+      throw Unsupported("{}", obstacle_->reason()->string_view());
+    }
     if (call.stamp.failed()) {
       ++board_->failed_calls;
     } else if (about.function_class == FunctionClass::unreplayable) {
@@ -161,7 +218,9 @@ class Executor {
       board_->is_compiling.store(compiles, std::memory_order_relaxed);
       board_->recorded_nanoseconds.store(call.stamp.exit - call.stamp.entry,
                                          std::memory_order_relaxed);
+      const std::uint64_t before = compiles ? now() : 0;
       dispatch(call, about);
+      if (compiles) board_->compile_nanoseconds += now() - before;
       board_->is_compiling.store(false, std::memory_order_relaxed);
       ++board_->calls_replayed;
     }
@@ -240,21 +299,32 @@ class Executor {
   Programs programs_{context_};
   Kernels kernels_{context_, commands_};
   Graphs graphs_{context_, commands_, inputs_, buffers_, transfers_, kernels_};
+  Outputs outputs_{context_, commands_, buffers_};
+  const fb::Problem* obstacle_ = context_.reader.summary().obstacle();
+  std::optional<Saver> saver_;
+  std::optional<ReferenceFeed> feed_;
 };
 
 }  // namespace
 
-void execute(trace::Reader& reader, const Options& options, Board& board) {
-  try {
+void execute(trace::Reader& reader, const Options& options, Board& board, Peers peers) {
+  const auto attempt = [&](const auto& step) {
+    try {
+      step();
+    } catch (const std::exception&) {
+      stop_for_exception(board, reader.summary());
+    }
+  };
+  // Never destroyed: commands may still be running on the memory that it owns.
+  static Executor* executor = nullptr;
+  attempt([&] {
     // Loading drivers is as slow as compiling.
     board.is_compiling = true;
-    // Never destroyed: commands may still be running on the memory that it owns.
-    static auto* const executor = new Executor(reader, options, board);
+    executor = new Executor(reader, options, board, std::move(peers));
     board.is_compiling = false;
     executor->run();
-  } catch (const std::exception&) {
-    stop_for_exception(board, reader.summary());
-  }
+  });
+  if (executor != nullptr) attempt([&] { executor->finish_saving(); });
   board.has_ended = true;
 }
 

@@ -4,8 +4,16 @@
 
 namespace urr::replay {
 
-/// Loads the backend into this process, runs the trace on one thread, and writes all that it finds
-/// on the board. It leaves the backend's objects alive: the process must exit afterwards.
-void execute(trace::Reader& reader, const Options& options, Board& board);
+/// The ends of a pipe between two replays that run in step. At most one is open.
+struct Peers {
+  /// Takes this replay's results.
+  Descriptor follower;
+  /// Gives the results to expect.
+  Descriptor reference;
+};
+
+/// Replays in this process, which should end afterwards. Everything, even a failure, is reported
+/// on the board.
+void execute(trace::Reader& reader, const Options& options, Board& board, Peers peers);
 
 }  // namespace urr::replay

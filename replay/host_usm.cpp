@@ -25,7 +25,7 @@ Ranges whole_words(const Ranges& ranges) {
 
 void HostUsm::apply(const fb::Change& note) {
   const AllocationPointer allocation = context_->addresses.share(note.allocation());
-  Contents contents(context_->reader, note.contents());
+  Contents contents = context_->contents(note.contents());
   const Ranges examined = ranges_of(note.examined());
   if (!allocation || !allocation->shadow ||
       !((contents.ranges() | examined) - allocation->recorded).empty()) {
@@ -119,9 +119,13 @@ Ranges HostUsm::deviations(Allocation& allocation, const Ranges& within) {
 
 Subject HostUsm::subject(Allocation& allocation, CallId call) {
   const Command* command = commands_->find(call);
-  return {commands_->name_of(call), command != nullptr && command->runs_kernels,
-          allocation.description(), expected_in(allocation, allocation.shadow->whole()),
-          allocation.shadow->memory()};
+  return {commands_->name_of(call),
+          command != nullptr && command->runs_kernels,
+          allocation.description(),
+          expected_in(allocation, allocation.shadow->whole()),
+          allocation.shadow->memory(),
+          0,
+          Location{0, allocation.recorded.begin}};
 }
 
 void HostUsm::write_host_changes(const AllocationPointer& allocation, Contents& contents) {
@@ -161,7 +165,8 @@ void HostUsm::check_device_changes(const AllocationPointer& allocation, const fb
                                "kernel, and may have raced with it");
   }
   context_->comparison.judge(about, (doubtful.empty() ? examined : touched).bytes(),
-                             wrong & touched);
+                             wrong & touched,
+                             contents.ranges().shifted(-allocation->recorded.begin) - doubtful);
   // So later commands are judged on the recorded inputs.
   upload(*allocation, wrong);
 }
@@ -207,7 +212,7 @@ void HostUsm::follow_overlap(const AllocationPointer& allocation, const fb::Chan
   const bool is_kernels_fault =
       wrong != hosts && !host_may_overwrite && !context_->reader.summary().atomics;
   if (!overlap.was_uploaded_to && (wrong.empty() || is_kernels_fault)) {
-    context_->comparison.judge(about, examined.bytes(), wrong - hosts);
+    context_->comparison.judge(about, examined.bytes(), wrong - hosts, overlap.touched & examined);
   } else {
     if (wrong != hosts) context_->board.has_unexplained_difference = true;
     context_->board.add_unchecked(

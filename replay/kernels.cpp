@@ -128,10 +128,11 @@ void Kernels::launch(const Call& call) {
   kernel.has_other_arguments = false;
   Board& board = context_->board;
   board.issuing.kernel = kernel.name;
-  Command command{.name = {call.id, kernel.name},
-                  .time = kernel.name != no_kernel ? &board.kernel_times()[kernel.name] : nullptr,
-                  .runs_kernels = true,
-                  .may_wait_for_host = kernel.may_wait_for_host};
+  Command command{
+      .name = {call.id, kernel.name},
+      .time = kernel.name != no_kernel ? &board.kernel_times.entries[kernel.name] : nullptr,
+      .runs_kernels = true,
+      .may_wait_for_host = kernel.may_wait_for_host};
   const Invocation invocation(context_->release, call.function(), call.arguments,
                               context_->objects);
   context_->check(commands_->enqueue(invocation, command));

@@ -1,87 +1,16 @@
 #include "replay/replay.hpp"
 
-#include <poll.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <csignal>
-#include <cstdio>
-
+#include "analysis/accesses.hpp"
 #include "replay/device_choice.hpp"
-#include "replay/executor.hpp"
-#include "support/text.hpp"
+#include "replay/repeats.hpp"
+#include "replay/supervisor.hpp"
+#include "trace/cursor.hpp"
 
 namespace urr::replay {
 namespace {
 
-constexpr double default_timeout = 60;
-/// A device may be far slower than the recording one, and compiling far slower than any step.
-constexpr double slowdown_allowed = 50;
-constexpr double compiling_timeout = 600;
-
-[[noreturn]] void run_child(trace::Reader& reader, const Options& options, Board& board,
-                            pid_t parent) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(1);
-  const rlimit no_core{};
-  setrlimit(RLIMIT_CORE, &no_core);
-  // What kernels and drivers print must not mix with the results.
-  dup2(STDERR_FILENO, STDOUT_FILENO);
-  execute(reader, options, board);
-  std::fflush(nullptr);
-  _exit(0);
-}
-
-double allowed_seconds(const Board& board, const Options& options) {
-  const double usual = options.timeout > 0
-                           ? options.timeout
-                           : default_timeout + slowdown_allowed *
-                                                   static_cast<double>(board.recorded_nanoseconds) /
-                                                   1e9;
-  return board.is_compiling ? std::max(usual, compiling_timeout) : usual;
-}
-
-void stop_with(Board& board, Verdict verdict, const std::string& what) {
-  board.stop = verdict;
-  board.stop_reason.call = board.issuing.call;
-  board.stop_reason.text.set(what);
-}
-
-/// Runs the trace in a child, and notes on the board if that crashed or hung.
-void supervise(trace::Reader& reader, const Options& options, Board& board) {
-  std::fflush(nullptr);
-  std::signal(SIGCHLD, SIG_DFL);
-  const pid_t parent = getpid();
-  const pid_t child = fork();
-  if (child < 0) throw Error("cannot start a process: {}", last_error());
-  if (child == 0) run_child(reader, options, board, parent);
-
-  const Descriptor handle(static_cast<int>(syscall(SYS_pidfd_open, child, 0)));
-  constexpr int tick_milliseconds = 20;
-  std::uint64_t steps = 0;
-  int status = 0;
-  // Ticks are counted, not time, so that a suspended run is not taken for a hung one.
-  for (int idle_ticks = 0; waitpid(child, &status, WNOHANG) != child; ++idle_ticks) {
-    if (const std::uint64_t seen = board.steps; std::exchange(steps, seen) != seen) idle_ticks = 0;
-    if (const double limit = allowed_seconds(board, options);
-        idle_ticks * tick_milliseconds > limit * 1000) {
-      kill(child, SIGKILL);
-      waitpid(child, nullptr, 0);
-      return stop_with(board, Verdict::hung,
-                       format("the backend made no progress for {:g} s; if it is only slow, raise "
-                              "--timeout",
-                              limit));
-    }
-    pollfd ended{handle.get(), POLLIN, 0};
-    poll(&ended, 1, tick_milliseconds);
-  }
-  if (!board.has_ended) {
-    stop_with(board, Verdict::crashed, format("the backend {}", describe_end(status)));
-  }
-}
+/// How many runs in all may be spent, unasked, on finding that a difference is down to atomics.
+constexpr std::uint64_t runs_for_atomics = 4;
 
 /// The command being waited for, or else the call being issued.
 Suspect last_activity(const SharedBoard& board) {
@@ -89,16 +18,52 @@ Suspect last_activity(const SharedBoard& board) {
 }
 
 /// With several commands in flight a crash could be any one's, so they are run one at a time.
-std::optional<Suspect> find_crash(trace::Reader& reader, Options options,
+std::optional<Suspect> find_crash(trace::Reader& reader, const Options& given,
                                   const SharedBoard& first) {
-  if (options.serial) return last_activity(first);
-  options.serial = true;
-  options.list_relocations = false;
-  const SharedBoard second(reader.summary());
+  if (given.serial) return last_activity(first);
+  const Options options{.devices = given.devices,
+                        .adapter = given.adapter,
+                        .timeout = given.timeout,
+                        .serial = true,
+                        .timing = given.timing,
+                        .fill = given.fill,
+                        .against = given.against,
+                        .against_adapter = given.against_adapter,
+                        .on_progress = given.on_progress};
+  const SharedBoard second(reader.summary(), options);
   supervise(reader, options, *second);
   if (second->stop == Verdict::crashed) return last_activity(second);
   first->add_caveat(CallId::none, "the crash did not recur with one command at a time");
   return std::nullopt;
+}
+
+std::optional<Suspect> find_failure(trace::Reader& reader, const Options& options,
+                                    const SharedBoard& board) {
+  if (board->stop == Verdict::crashed && !board->has_ended)
+    return find_crash(reader, options, board);
+  if (board->stop == Verdict::crashed || board->stop == Verdict::hung) return last_activity(board);
+  return std::nullopt;
+}
+
+/// A kernel is to blame only if no other's unchecked results can have reached it.
+void blame(Report& report, const SharedBoard& board, bool inputs_were_checked) {
+  const auto all = board->mismatches.all();
+  const auto first = std::ranges::find_if(all, [](const auto& found) { return found.bytes != 0; });
+  if (first == all.end()) return;
+  const auto is_other_kernel = [&](const Board::Candidate& other) {
+    return other.command.kernel != no_kernel && other.command.call != first->command.call;
+  };
+  report.culprit.reset();
+  if (inputs_were_checked || (first->made_them && !first->has_older_suspects &&
+                              std::ranges::none_of(first->suspects.all(), is_other_kernel))) {
+    report.culprit = board.suspect(first->command);
+    return;
+  }
+  report.has_older_suspects = first->has_older_suspects;
+  for (const Board::Candidate& candidate : first->suspects.all()) {
+    report.suspects.push_back(board.suspect(candidate.command));
+    report.suspects.back().wrote_there = candidate.wrote_there;
+  }
 }
 
 Verdict judge(const Report& report, const Board& board, const Options& options) {
@@ -106,20 +71,45 @@ Verdict judge(const Report& report, const Board& board, const Options& options) 
   if (report.stop) return *report.stop;
   const bool falls_short =
       board.has_unexplained_difference || (options.strict && !report.unchecked.empty());
-  return report.checked_bytes == 0 || falls_short ? Verdict::unchecked : Verdict::match;
+  if (report.checked_bytes == 0 || falls_short) return Verdict::unchecked;
+  return report.closeness.empty() ? Verdict::match : Verdict::close;
+}
+
+void check_types(trace::Reader& reader, const std::vector<TypeChoice>& types) {
+  std::set<CallId> named;
+  for (const TypeChoice& choice : types) named.insert(choice.memory);
+  named.erase(CallId::none);
+  if (named.empty()) return;
+  analysis::Accesses accesses(reader);
+  for (trace::Cursor cursor(reader); cursor.next();) {
+    if (cursor.call() == nullptr) continue;
+    if (cursor.call()->id > *named.rbegin()) break;
+    accesses.add(*cursor.call());
+  }
+  for (const analysis::Memory& memory : accesses.memories()) named.erase(memory.created);
+  if (named.empty()) return;
+  throw Error(
+      "--as names call {}, which made no allocation, buffer or image; a report gives that "
+      "number as in \"the device USM from call 12\"",
+      *named.begin());
+}
+
+bool has_failed(const Board& board) {
+  return board.stop == Verdict::crashed || board.stop == Verdict::hung;
 }
 
 }  // namespace
 
 std::string_view name_of(Verdict verdict) {
-  constexpr std::array names = {"match",   "diverged", "unsupported", "unchecked",
-                                "partial", "crashed",  "hung"};
+  constexpr std::array names = {"match",     "close",   "diverged", "unsupported",
+                                "unchecked", "partial", "crashed",  "hung"};
   return names.at(static_cast<int>(verdict));
 }
 
 int exit_status(Verdict verdict) {
   switch (verdict) {
-    case Verdict::match: return 0;
+    case Verdict::match:
+    case Verdict::close: return 0;
     case Verdict::diverged: return 1;
     case Verdict::crashed:
     case Verdict::hung: return 4;
@@ -129,24 +119,52 @@ int exit_status(Verdict verdict) {
 
 Report replay(trace::Reader& reader, const Options& options) {
   check_selectors(reader.summary(), options);
-  const SharedBoard board(reader.summary());
-  supervise(reader, options, *board);
+  check_selectors(reader.summary(), {.devices = options.against});
+  check_types(reader, options.types);
 
-  std::optional<Suspect> culprit;
-  if (board->stop == Verdict::crashed && !board->has_ended) {
-    culprit = find_crash(reader, options, board);
-  } else if (board->stop == Verdict::crashed || board->stop == Verdict::hung) {
-    culprit = last_activity(board);
+  Repeats repeats;
+  std::list<SharedBoard> runs;
+  const auto run = [&] {
+    const SharedBoard& board = runs.emplace_back(reader.summary(), options);
+    supervise(reader, options, *board);
+    if (board->failed_to_save) throw Error("{}", board->stop_reason.text.str());
+    repeats.add(board);
+  };
+  do {
+    run();
+  } while (runs.size() < options.runs && !has_failed(*runs.back()) &&
+           !runs.back()->device.str().empty());
+  // Not where each run has an effect, or where the reference would vary along with it.
+  const bool may_repeat = options.runs == 1 && options.save.empty() && options.against.empty() &&
+                          Repeats::may_be_unstable(*runs.front());
+  while (may_repeat && runs.size() < runs_for_atomics && !has_failed(*runs.back()) &&
+         repeats.stable_wrong_bytes(*runs.front()) != 0) {
+    run();
   }
+
+  // The worst run is the one reported.
+  const auto badness = [&](const SharedBoard& board) {
+    return std::tuple(repeats.stable_wrong_bytes(*board) != 0, board->stop.has_value(),
+                      board->differing_bytes != 0, board->mismatches.size != 0);
+  };
+  const SharedBoard& board =
+      may_repeat ? runs.front() : *std::ranges::max_element(runs, {}, badness);
+  // Only a user who asks for repeats has agreed to do without the unstable bytes.
+  if (may_repeat && board->differing_bytes != 0) board->has_unexplained_difference = true;
+  repeats.excuse(*board);
+
+  const std::optional<Suspect> failure = find_failure(reader, options, board);
   Report report = board.report();
-  if (culprit && culprit->call != CallId::none) {
-    report.stop_reason.call = culprit->call;
-    report.culprit = culprit;
+  report.runs = repeats.runs();
+  report.variations = repeats.variations();
+  if (failure && failure->call != CallId::none) {
+    report.stop_reason.call = failure->call;
+    report.culprit = failure;
   }
-  if (!report.differences.empty()) {
-    const Difference& first = report.differences.front();
-    report.culprit = first.made_them ? std::optional(first.command) : std::nullopt;
-  }
+  const fb::Process* process = reader.summary().process();
+  blame(report, board,
+        (!options.against.empty() && !board->both_differ) ||
+            (process != nullptr && process->all_outputs()));
   report.verdict = judge(report, *board, options);
   return report;
 }

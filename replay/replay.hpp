@@ -1,11 +1,11 @@
 // Runs a trace again, in a child process, and judges it.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
+#include <functional>
 
+#include "replay/report.hpp"
 #include "replay/selector.hpp"
+#include "replay/tolerance.hpp"
 #include "trace/reader.hpp"
 
 namespace urr::replay {
@@ -23,79 +23,33 @@ struct Options {
   /// The byte for new device memory, or -1 for none. By default it is the recording's.
   std::optional<int> fill;
   bool list_relocations = false;
-};
 
-enum class Verdict : std::uint8_t {
-  match,
-  diverged,
-  unsupported,
-  unchecked,
-  partial,
-  crashed,
-  hung
-};
+  /// By default, floating point is exact on the device that gave the expected results.
+  std::optional<Tolerance> tolerance;
+  /// Where several name one memory, the last counts.
+  std::vector<TypeChoice> types;
+  /// More than one finds the outputs that vary.
+  std::uint64_t runs = 1;
 
-std::string_view name_of(Verdict verdict);
-int exit_status(Verdict verdict);
+  /// A device that runs in step, and whose outputs are expected in place of the recorded ones.
+  std::vector<Selector> against;
+  std::string against_adapter;
 
-/// A command, and the kernel that it ran if it was a launch.
-struct Suspect {
-  CallId call{};
-  std::string kernel;
-};
+  /// A file to make or overwrite: the trace again, with this replay's results and every command's
+  /// outputs. It is whole only if Report::stop is unset.
+  std::string save;
+  /// With these, only the commands in that range get outputs. Before the first of them, outputs of
+  /// call 0 hold all device memory.
+  CallId save_first{};
+  CallId save_last{};
 
-struct Difference {
-  Suspect command;
-  /// Whether that command computed the bytes, rather than only copied them to the host.
-  bool made_them = false;
-  std::string memory;
-  std::uint64_t offset = 0;
-  std::uint64_t bytes = 0;
-  /// A few bytes from the word that holds the first wrong one, in hexadecimal.
-  std::string expected;
-  std::string actual;
-};
-
-struct Remark {
-  CallId call{};
-  std::string text;
-  std::uint64_t bytes = 0;
-};
-
-struct DeviceTime {
-  std::string name;
-  std::uint64_t runs = 0;
-  std::uint64_t nanoseconds = 0;
-};
-
-struct Report {
-  Verdict verdict = Verdict::match;
-  std::string adapter;
-  std::string device;
-  std::string driver;
-
-  std::uint64_t calls_replayed = 0;
-  /// Calls that failed when they were recorded, and so are not issued.
-  std::uint64_t failed_calls = 0;
-  std::uint64_t checked_bytes = 0;
-  std::uint64_t unchecked_bytes = 0;
-  std::uint64_t differing_bytes = 0;
-  std::uint64_t relocations = 0;
-
-  /// The first few of each.
-  std::vector<Difference> differences;
-  std::vector<Remark> unchecked;
-  /// What might explain a failure other than a fault of the device.
-  std::vector<Remark> caveats;
-
-  /// Set if replay ended early or the trace does: unsupported, partial, crashed or hung.
-  std::optional<Verdict> stop;
-  Remark stop_reason;
-  std::optional<Suspect> culprit;
-
-  std::vector<DeviceTime> kernels;
-  DeviceTime transfers;
-  DeviceTime graphs;
+  /// Whether to fill in Report::commands, and the bytes of each Difference.
+  bool keeps_commands = false;
+  bool keeps_differences = false;
+  /// Whether to time the host's work too, and to leave out the search for NaN.
+  bool measures = false;
+  /// Called often with the call that replay has come to. It may throw, to stop the replay.
+  std::function<void(CallId)> on_progress;
 };
 
 /// Throws Error if the options do not fit the trace.

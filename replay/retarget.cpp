@@ -6,6 +6,7 @@
 #include "adapters/translate/targets.hpp"
 #include "replay/device_code.hpp"
 #include "support/text.hpp"
+#include "trace/copy.hpp"
 #include "trace/cursor.hpp"
 
 namespace urr::replay {
@@ -145,16 +146,6 @@ class Retargeter {
   std::unordered_map<Handle, Program> programs_;
 };
 
-/// The data keeps its offsets, so that records can be copied as they are.
-void copy_data(trace::Reader& reader, trace::Writer& writer, const std::function<void()>& step) {
-  constexpr std::uint64_t part_size = 1 << 20;
-  for (std::uint64_t offset = 0; offset < reader.data_size(); offset += part_size) {
-    step();
-    const Extent part{offset, std::min(part_size, reader.data_size() - offset)};
-    writer.add_data(reader.read({&part, 1}));
-  }
-}
-
 void check_translator(const trace::Summary& summary) try {
   if (summary.function_calls[static_cast<int>(Function::urProgramCreateWithIL)] != 0) {
     translate::find_translator();
@@ -178,7 +169,7 @@ void check_target(const std::string& target) {
 Retargeting retarget(trace::Reader& reader, const std::string& target, trace::Writer& writer,
                      const std::function<void()>& step) {
   check_translator(reader.summary());
-  copy_data(reader, writer, step);
+  trace::copy_data(reader, writer, step);
   Retargeter retargeter(reader, target, writer);
   trace::Cursor cursor(reader);
   while (cursor.next()) {

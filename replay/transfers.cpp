@@ -147,9 +147,9 @@ void Transfers::check_download(const fb::Download& note) {
     throw trace::Damaged("a result belongs to call {}, which is no finished download", note.call());
   }
   HostMemory& host = command->host;
-  Contents(context_->reader, note.contents()).for_each([&](Range run, Bytes expected) {
+  context_->contents(note.contents()).for_each([&](Range run, Bytes expected) {
     context_->comparison.check({command->name, false, host.source, expected, host.staging->at(run),
-                                run.begin - host.start});
+                                run.begin - host.start, Location{0, run.begin}});
   });
   if (const Address stray = host.staging->first_written(std::exchange(host.padding, {}))) {
     context_->comparison.check({command->name, true, "the padding between the rows copied",

@@ -139,35 +139,4 @@ void Usm::find_device_global(const Call& call) {
       Range{address, address + size}, invocation.pointee(Field::ppGlobalVariablePointerRet)));
 }
 
-void Usm::preset(const fb::Preset& note) {
-  Contents(context_->reader, note.contents()).for_each([&](Range run, std::span<std::byte> bytes) {
-    const Allocation* allocation = context_->addresses.find_operand(run);
-    if (allocation == nullptr) throw trace::Damaged("a preset lies in no allocation");
-    context_->addresses.relocate_memory(bytes, run.begin);
-    context_->check(context_->side_queues.copy(allocation->place, allocation->translate(run.begin),
-                                               address_of(bytes.data()), run.size()));
-  });
-}
-
-void Usm::check_output(const fb::Output& note) {
-  Contents(context_->reader, note.contents())
-      .for_each([&](Range run, std::span<std::byte> expected) {
-        const Allocation* allocation = context_->addresses.find_operand(run);
-        if (allocation == nullptr) throw trace::Damaged("an output lies in no allocation");
-        const Address live = allocation->translate(run.begin);
-        std::vector<std::byte> actual(run.size());
-        runtime::SideQueues& side = context_->side_queues;
-        context_->check(side.copy(allocation->place, address_of(actual.data()), live, run.size()));
-        if (context_->comparison.check({commands_->name_of(CallId{note.call()}), true,
-                                        allocation->description(), expected, actual.data(),
-                                        run.begin - allocation->recorded.begin})) {
-          return;
-        }
-        // So the next command is judged on the recorded inputs.
-        context_->addresses.relocate_memory(expected, run.begin);
-        context_->check(
-            side.copy(allocation->place, live, address_of(expected.data()), run.size()));
-      });
-}
-
 }  // namespace urr::replay

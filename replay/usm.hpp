@@ -16,8 +16,6 @@ class Usm {
   /// A pool only speeds up allocation, so replay does without one that the adapter refuses.
   void manage_pool(const Call& call);
   void find_device_global(const Call& call);
-  void preset(const fb::Preset& note);
-  void check_output(const fb::Output& note);
 
  private:
   void place(Allocation& allocation, const Call& call);

@@ -3,13 +3,14 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "support/fence.hpp"
 #include "support/system.hpp"
 
 namespace urr::capture {
 namespace {
 
 constexpr std::uint64_t period = 1ULL << 32;
-constexpr std::uint64_t margin = 32 << 20;
+constexpr std::uint64_t margin = fence_margin;
 constexpr int fences = 64;
 
 /// Reserves whatever is still free of the range, down to pieces too small to matter.

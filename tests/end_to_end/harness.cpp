@@ -120,9 +120,9 @@ Replayed Sandbox::replay(const Words& options, const Environment& environment) c
   const Outcome outcome = urr(Words{"replay", "run.urr", "--json"} + options, environment);
   INFO(outcome.err);
   Replayed replayed{outcome.status, outcome.json(), outcome.err};
-  const std::map<std::string, int> statuses{{"match", 0},     {"diverged", 1}, {"unsupported", 3},
-                                            {"unchecked", 3}, {"partial", 3},  {"crashed", 4},
-                                            {"hung", 4}};
+  const std::map<std::string, int> statuses{{"match", 0},       {"close", 0},     {"diverged", 1},
+                                            {"unsupported", 3}, {"unchecked", 3}, {"partial", 3},
+                                            {"crashed", 4},     {"hung", 4}};
   REQUIRE(replayed.status == statuses.at(replayed.verdict()));
   return replayed;
 }

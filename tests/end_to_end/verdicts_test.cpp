@@ -33,15 +33,15 @@ TEST_CASE("one changed output byte is found, with its kernel and its offset") {
 
   const Replayed replayed = box.expect("diverged", {}, with_fault("corrupt-output"));
   CHECK(replayed.number("differing_bytes") == 1);
-  CHECK(replayed.report.at("culprit") == Json{{"call", launch_call(box, 1)}, {"kernel", "blend"}});
+  CHECK(replayed.report.at("culprit").at("call") == launch_call(box, 1));
+  CHECK(replayed.report.at("culprit").at("kernel") == "blend");
   CHECK(replayed.report.at("differences").at(0).at("offset") == 41);
 
   const Outcome text = box.urr({"replay", "run.urr"}, with_fault("corrupt-output"));
   CHECK(text.status == 1);
   CHECK_THAT(text.out, ContainsSubstring("diverged") && ContainsSubstring("kernel \"blend\"") &&
                            ContainsSubstring("offset 41") &&
-                           ContainsSubstring("expected 24000000") &&
-                           ContainsSubstring("got 24010000"));
+                           ContainsSubstring("expected 36, got 292"));
 }
 
 TEST_CASE("a stray write to a kernel's input is found") {

@@ -1,7 +1,7 @@
 // A stand-in for a faulty driver, or for one that lacks a feature. Preloaded, it sits between the
 // replayer (or the recorder) and the real runtime. URR_TEST_FAULT holds a comma-separated list of
 // NAME or NAME:N, where N picks the Nth call that the fault applies to, from 1. faults.cpp has
-// the names.
+// the names. With URR_TEST_FAULT_ONLY_BUILTIN set, a replay on the system's adapter has no faults.
 #pragma once
 
 #include <functional>

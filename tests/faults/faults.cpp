@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <cmath>
 #include <csignal>
 #include <cstring>
 #include <fstream>
@@ -44,29 +45,37 @@ void finish(const Call& call) {
   call.runtime.call(Function::urQueueFinish, {{Field::hQueue, call.arguments.get(Field::hQueue)}});
 }
 
-void flip_usm_byte(const Call& call, Address address) {
-  std::byte value{};
+/// Changes a number in USM, once the call's queue is idle.
+template <typename T, typename Change>
+void change_usm(const Call& call, Address address, const Change& change) {
+  T value{};
   const auto copy = [&](Address to, Address from) {
     call.runtime.call(Function::urEnqueueUSMMemcpy,
                       {{Field::hQueue, call.arguments.get(Field::hQueue)},
                        {Field::blocking, true},
                        {Field::pDst, to},
                        {Field::pSrc, from},
-                       {Field::size, 1}});
+                       {Field::size, sizeof value}});
   };
   finish(call);
   copy(address_of(&value), address);
-  value ^= std::byte{1};
+  value = change(value);
   copy(address, address_of(&value));
 }
 
-/// After a launch, changes a byte at an offset from the kernel's pointer argument of that index.
-Fault corrupt_argument(std::uint32_t index, std::uint64_t offset) {
+std::byte flipped(std::byte value) {
+  return value ^ std::byte{1};
+}
+
+/// After a launch, changes a number at an offset from the kernel's pointer argument of that index.
+template <typename T>
+Fault change_argument(std::uint32_t index, std::uint64_t offset, T (*change)(T)) {
   const auto pointers = std::make_shared<std::map<Handle, Address>>();
   return {.applies_to = is_launch,
           .after =
               [=](Call& call) {
-                flip_usm_byte(call, pointers->at(call.arguments.get(Field::hKernel)) + offset);
+                change_usm<T>(call, pointers->at(call.arguments.get(Field::hKernel)) + offset,
+                              change);
               },
           .watch =
               [=](const Call& call) {
@@ -95,11 +104,26 @@ void save_download(Call& call) {
 }
 
 void write_past_first_row(Call& call) {
-  flip_usm_byte(call, call.arguments.get(Field::pDst) + call.arguments.get(Field::width));
+  change_usm<std::byte>(call, call.arguments.get(Field::pDst) + call.arguments.get(Field::width),
+                        flipped);
 }
 
 std::byte* answer_of(const Call& call) {
   return pointer_to(call.arguments.get(Field::pPropValue));
+}
+
+/// The first command whose end is asked for seems to have taken 100 s longer.
+Fault late_first_launch() {
+  return {.applies_to =
+              [seen = std::make_shared<bool>()](const Call& call) {
+                return call.function == Function::urEventGetProfilingInfo &&
+                       call.arguments.get(Field::propName) == ur::profiling_info::command_end &&
+                       !std::exchange(*seen, true);
+              },
+          .after =
+              [](Call& call) {
+                store(answer_of(call), load<std::uint64_t>(answer_of(call)) + 100'000'000'000);
+              }};
 }
 
 }  // namespace
@@ -108,8 +132,15 @@ std::optional<Fault> make_fault(std::string_view name) {
   constexpr Result unsupported = ur::result::error_unsupported_feature;
   const std::map<std::string_view, Fault> faults{
       {"skip-launch", {.applies_to = is_launch, .replace = only_keep_order}},
-      {"corrupt-output", corrupt_argument(0, 41)},
-      {"corrupt-input", corrupt_argument(1, 0)},
+      {"corrupt-output", change_argument(0, 41, flipped)},
+      // The lowest bit of a number of any size, and then of the word after it.
+      {"nudge-output", change_argument(0, 40, flipped)},
+      {"nudge-next-output", change_argument(0, 44, flipped)},
+      {"scale-output", change_argument<float>(0, 40, [](float value) { return value * 1.01F; })},
+      {"nan-output", change_argument<float>(0, 40, [](float) { return NAN; })},
+      {"random-output", change_argument<int>(0, 40, [](int) { return 1000 + getpid(); })},
+      {"late-first-launch", late_first_launch()},
+      {"corrupt-input", change_argument(1, 0, flipped)},
       {"corrupt-download",
        {.applies_to = calls_to(Function::urEnqueueMemBufferRead), .after = corrupt_download}},
       {"save-downloads",

@@ -60,6 +60,8 @@ std::list<Planted>& planted_faults() {
 
 std::uint32_t call_with_faults(const runtime::Runtime& runtime, Function function, Frame& frame) {
   Call call{function, Native(runtime.release(), function, frame), runtime};
+  static const bool spares_system = std::getenv("URR_TEST_FAULT_ONLY_BUILTIN") != nullptr;
+  if (spares_system && builtin_functions.empty()) return runtime.forward(function, frame);
   const Fault* active = nullptr;
   for (Planted& planted : planted_faults()) {
     if (planted.fault.watch) planted.fault.watch(call);

@@ -1,6 +1,7 @@
 # Tests of single parts, which need no device.
 
-urr_add_tests(unit SOURCES support_test.cpp trace_test.cpp LIBRARIES urr_trace urr_transport)
+urr_add_tests(unit SOURCES numbers_test.cpp support_test.cpp trace_test.cpp
+              LIBRARIES urr_replay urr_transport)
 
 if(TARGET ur::headers)
   target_sources(unit_tests PRIVATE schema_test.cpp)
