@@ -20,6 +20,7 @@ std::string_view extension_of(CodeFormat kind) {
     case CodeFormat::cubin: return "cubin";
     case CodeFormat::fatbin: return "fatbin";
     case CodeFormat::hsaco: return "hsaco";
+    case CodeFormat::hip_fatbin: return "hipfb";
     default: return "bin";
   }
 }
@@ -121,14 +122,14 @@ void declare_export(Command& command) {
   command.trace(arguments.file);
   command
       .option("--format", arguments.format,
-              "kernels: a folder of .spv and .ptx files and native binaries")
+              "kernels: a folder of .spv, .ptx and .hsaco files and native binaries")
       .one_of({"kernels"})
       .required();
   command.option("-o,--output", arguments.output, "The folder to fill").named("FOLDER").required();
   command.flag("-f,--force", arguments.force, "Overwrite existing files");
   command.footer(
       "Example: urr export run.urr --format kernels -o kernels\n\n"
-      "To get PTX for SPIR-V, run \"urr retarget\" first.");
+      "To get a GPU's code for SPIR-V, run \"urr retarget\" first.");
 }
 
 }  // namespace urr::cli

@@ -51,8 +51,7 @@ int retarget(const RetargetArguments& arguments) {
 void declare_retarget(Command& command) {
   RetargetArguments& arguments = command.runs(retarget);
   command.trace(arguments.file);
-  command
-      .option("--for", arguments.target, "The GPU's architecture or an earlier one, as cuda:sm_90")
+  command.option("--for", arguments.target, "The GPU's architecture, as cuda:sm_90 or hip:gfx90a")
       .named("TARGET")
       .required();
   command.option("-o,--output", arguments.output, "The trace to write").named("FILE").required();

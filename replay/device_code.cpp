@@ -14,6 +14,7 @@ CodeFormat format_of(Bytes code) {
   if (translate::is_bundle(code)) return CodeFormat::bundle;
   const std::string_view text(reinterpret_cast<const char*>(code.data()), code.size());
   if (text.starts_with("\x50\xed\x55\xba")) return CodeFormat::fatbin;
+  if (text.starts_with("__CLANG_OFFLOAD_BUNDLE__")) return CodeFormat::hip_fatbin;
   if (text.starts_with(ELFMAG) && text.size() >= sizeof(Elf64_Ehdr)) {
     const auto machine = load<Elf64_Ehdr>(code.data()).e_machine;
     constexpr int amd_gpu = 224;
@@ -26,9 +27,18 @@ CodeFormat format_of(Bytes code) {
   return is_ptx ? CodeFormat::ptx : CodeFormat::other;
 }
 
-bool is_for_cuda(CodeFormat kind) {
-  return kind == CodeFormat::bundle || kind == CodeFormat::ptx || kind == CodeFormat::cubin ||
-         kind == CodeFormat::fatbin;
+bool is_for_backend(CodeFormat kind, std::uint32_t backend) {
+  const bool is_cuda = backend == ur::backend::cuda;
+  const bool is_hip = backend == ur::backend::hip;
+  switch (kind) {
+    case CodeFormat::bundle: return is_cuda || is_hip;
+    case CodeFormat::ptx:
+    case CodeFormat::cubin:
+    case CodeFormat::fatbin: return is_cuda;
+    case CodeFormat::hsaco:
+    case CodeFormat::hip_fatbin: return is_hip;
+    default: return false;
+  }
 }
 
 std::vector<std::vector<std::byte>> code_of(trace::Reader& reader, const schema::Record& call) {

@@ -7,11 +7,21 @@
 
 namespace urr::replay {
 
-/// A bundle is what urr-translate makes: PTX, and how to launch its kernels.
-enum class CodeFormat : std::uint8_t { spirv, bundle, ptx, cubin, fatbin, hsaco, other };
+/// A bundle is what urr-translate makes: a GPU's code, and how to launch its kernels.
+enum class CodeFormat : std::uint8_t {
+  spirv,
+  bundle,
+  ptx,
+  cubin,
+  fatbin,
+  hsaco,
+  hip_fatbin,
+  other
+};
 
 CodeFormat format_of(Bytes code);
-bool is_for_cuda(CodeFormat kind);
+/// Whether the builtin adapter of a backend takes such a binary from any GPU of its vendor.
+bool is_for_backend(CodeFormat kind, std::uint32_t backend);
 
 /// What a call that creates a program was given: one module, or a binary for each device.
 /// Throws Damaged.

@@ -25,7 +25,7 @@ void Programs::check_binary_fits(Handle recorded_device, CodeFormat kind) const 
   const auto& [recorded, device] = found->second;
   if (recorded.backend == device.about.backend && recorded.name == device.about.name) return;
   // Whether it suits this GPU's architecture is for the driver to say.
-  if (is_for_cuda(kind) && device.about.backend == ur::backend::cuda) return;
+  if (is_for_backend(kind, device.about.backend)) return;
   throw Unsupported(
       "it loads a native binary for {} ({}), which {} ({}) cannot run; replay on such a device, or "
       "record a build that has SPIR-V, with SYCL_CACHE_PERSISTENT unset",

@@ -15,10 +15,7 @@ namespace {
 using namespace schema;
 using trace::Call;
 
-constexpr int oldest_architecture = 70;
-constexpr std::uint32_t warp_size = 32;
-
-/// Follows programs from their creation to their build, as the CUDA adapter would.
+/// Follows programs from their creation to their build, as the target's adapter would.
 class Retargeter {
  public:
   Retargeter(trace::Reader& reader, std::string target, trace::Writer& writer)
@@ -63,13 +60,25 @@ class Retargeter {
     result.obstacles.push_back(format("call {} {}: {}", call.id, name_of(call.function()), cause));
   }
 
+  /// Whether another compiler's binary suits the architecture is for the driver to say.
+  bool suits_target(Bytes binary) const try {
+    const CodeFormat kind = format_of(binary);
+    if (kind == CodeFormat::bundle) {
+      return translate::fit(translate::parse_bundle(binary).target, target_) != 0;
+    }
+    const bool is_hip = !translate::hip_processor(target_).empty();
+    return is_for_backend(kind, is_hip ? ur::backend::hip : ur::backend::cuda);
+  } catch (const translate::InvalidBundle&) {
+    return false;
+  }
+
   void create(const Call& call) {
     Program& program = programs_[call.arguments.get(Field::phProgram)] = {};
     if (const auto spirv = call.arguments.array<Extent>(Field::pIL); !spirv.empty()) {
       program.modules.push_back({{spirv.begin(), spirv.end()}});
       return;
     }
-    const auto fits = [](Bytes code) { return is_for_cuda(format_of(code)); };
+    const auto fits = [&](Bytes code) { return suits_target(code); };
     if (std::ranges::all_of(code_of(*reader_, call.arguments), fits)) return;
     add_obstacle(call,
                  "a native binary cannot be translated; record a build that has SPIR-V, with "
@@ -102,8 +111,8 @@ class Retargeter {
       request.modules.push_back({reader_->read(module.spirv), module.constants});
       request.sub_group_sizes.merge(sub_groups_.sizes_in(request.modules.back().spirv));
     }
-    std::erase_if(request.sub_group_sizes, [](const auto& item) {
-      return !std::has_single_bit(item.second) || item.second > warp_size;
+    std::erase_if(request.sub_group_sizes, [&](const auto& item) {
+      return !std::has_single_bit(item.second) || item.second > translate::warp_size(target_);
     });
     if (sub_groups_.by_row()) request.sub_group_layout = translate::SubGroupLayout::by_row;
     return request;
@@ -157,12 +166,11 @@ void check_translator(const trace::Summary& summary) try {
 }  // namespace
 
 void check_target(const std::string& target) {
-  const int architecture = translate::cuda_architecture(target);
-  if (architecture >= oldest_architecture) return;
-  const std::string message =
-      format("cannot translate for \"{}\"; the targets are cuda:sm_NN, from cuda:sm_{} on", target,
-             oldest_architecture);
-  if (architecture != 0 || target.starts_with("hip:gfx")) throw Unsupported("{}", message);
+  const std::string message = translate::why_no_target(target);
+  if (message.empty()) return;
+  if (translate::cuda_architecture(target) != 0 || !translate::hip_processor(target).empty()) {
+    throw Unsupported("{}", message);
+  }
   throw Error("{}", message);
 }
 

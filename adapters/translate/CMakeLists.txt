@@ -19,25 +19,44 @@ foreach(need URR_LLVM_SPIRV URR_CLANG URR_LLVM_LIBRARY URR_LLVM_INCLUDE_DIR URR_
   endif()
 endforeach()
 
-# The library stays unoptimised here: the translator optimises the little that a module uses.
-set(cuda_builtins "${CMAKE_CURRENT_BINARY_DIR}/cuda_builtins.bc")
-add_custom_command(
-  OUTPUT "${cuda_builtins}"
-  COMMAND "${URR_CLANG}" -x c++ -std=c++20 --target=nvptx64-nvidia-cuda -march=sm_70
-          -Xclang -target-feature -Xclang +ptx70 -ffreestanding -nostdinc -fno-exceptions
-          -fconvergent-functions -ffp-contract=off -fno-strict-aliasing -O2
-          -Xclang -disable-llvm-passes -Wall -Wextra -Werror "-I${PROJECT_SOURCE_DIR}"
-          -MD -MF "${cuda_builtins}.d" -emit-llvm -c "${CMAKE_CURRENT_SOURCE_DIR}/library/cuda.cu"
-          -o "${cuda_builtins}"
-  DEPENDS library/cuda.cu
-  DEPFILE "${cuda_builtins}.d"
-  COMMENT "Compiling the builtin library for CUDA"
-  VERBATIM)
+# Only translating for AMD needs these two. Without them it asks for them when it is run.
+find_program(URR_LLD NAMES ld.lld-19 ld.lld PATHS /opt/rocm/llvm/bin)
+find_file(URR_OCML ocml.bc HINTS ${CMAKE_PREFIX_PATH} ENV ROCM_PATH PATHS /opt/rocm
+          PATH_SUFFIXES lib/amdgcn/bitcode amdgcn/bitcode)
+if(URR_LLD AND URR_OCML)
+  set(amd_tools "URR_LLD=\"${URR_LLD}\"" "URR_OCML=\"${URR_OCML}\"")
+else()
+  urr_leave_out("translating for AMD GPUs" "ld.lld or ROCm's ocml.bc was not found")
+  set(amd_tools "URR_LLD=\"ld.lld\"" "URR_OCML=\"ocml.bc\"")
+endif()
+
+# add_target(NAME OPTIONS clang-option... DEFINITIONS definition...)
+# Compiles library/NAME.cu, and builds the bitcode into compiler/NAME_target.cpp. The library stays
+# unoptimised here: the translator optimises the little that a module uses.
+function(add_target name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "OPTIONS;DEFINITIONS")
+  set(bitcode "${CMAKE_CURRENT_BINARY_DIR}/${name}_builtins.bc")
+  add_custom_command(
+    OUTPUT "${bitcode}"
+    COMMAND "${URR_CLANG}" -x c++ -std=c++20 ${arg_OPTIONS} -ffreestanding -nostdinc -fno-exceptions
+            -fconvergent-functions -ffp-contract=off -fno-strict-aliasing -O2
+            -Xclang -disable-llvm-passes -Wall -Wextra -Werror "-I${PROJECT_SOURCE_DIR}"
+            -MD -MF "${bitcode}.d" -emit-llvm -c "${CMAKE_CURRENT_SOURCE_DIR}/library/${name}.cu"
+            -o "${bitcode}"
+    DEPENDS library/${name}.cu
+    DEPFILE "${bitcode}.d"
+    COMMENT "Compiling the builtin library for ${name}"
+    VERBATIM)
+  string(TOUPPER "URR_${name}_BUILTINS" macro)
+  target_sources(urr-translate PRIVATE compiler/${name}_target.cpp)
+  set_source_files_properties(compiler/${name}_target.cpp PROPERTIES
+    COMPILE_DEFINITIONS "${macro}=\"${bitcode}\";${arg_DEFINITIONS}" OBJECT_DEPENDS "${bitcode}")
+endfunction()
 
 add_executable(urr-translate
-  compiler/builtins.cpp compiler/compile.cpp compiler/convergence.cpp compiler/cuda_target.cpp
-  compiler/entry.cpp compiler/flatten.cpp compiler/instructions.cpp compiler/main.cpp
-  compiler/printf.cpp compiler/source.cpp)
+  compiler/builtins.cpp compiler/compile.cpp compiler/convergence.cpp compiler/entry.cpp
+  compiler/flatten.cpp compiler/instructions.cpp compiler/main.cpp compiler/printf.cpp
+  compiler/source.cpp compiler/target.cpp)
 target_include_directories(urr-translate SYSTEM PRIVATE "${URR_LLVM_INCLUDE_DIR}"
                                                         "${URR_LLVM_C_INCLUDE_DIR}")
 target_link_libraries(urr-translate PRIVATE urr_translate_client CLI11::CLI11 "${URR_LLVM_LIBRARY}")
@@ -45,6 +64,9 @@ target_link_libraries(urr-translate PRIVATE urr_translate_client CLI11::CLI11 "$
 target_compile_options(urr-translate PRIVATE -O0)
 set_source_files_properties(compiler/source.cpp PROPERTIES
   COMPILE_DEFINITIONS "URR_LLVM_SPIRV=\"${URR_LLVM_SPIRV}\"")
-set_source_files_properties(compiler/cuda_target.cpp PROPERTIES
-  COMPILE_DEFINITIONS "URR_CUDA_BUILTINS=\"${cuda_builtins}\";URR_LIBDEVICE=\"${URR_LIBDEVICE}\""
-  OBJECT_DEPENDS "${cuda_builtins}")
+add_target(cuda
+  OPTIONS --target=nvptx64-nvidia-cuda -march=sm_70 -Xclang -target-feature -Xclang +ptx70
+  DEFINITIONS "URR_LIBDEVICE=\"${URR_LIBDEVICE}\"")
+add_target(hip
+  OPTIONS --target=amdgcn-amd-amdhsa -mcpu=gfx900 -mcode-object-version=4 -nogpulib -fno-math-errno
+  DEFINITIONS ${amd_tools})

@@ -40,9 +40,9 @@ struct HiddenArguments {
   std::array<std::uint32_t, 3> group_count{};
   std::array<std::uint32_t, 3> local_size{};
   std::uint32_t dimensions = 0;
-  /// Non-zero when the hardware's Y and Z are not the program's. Then the block's Y holds the
-  /// local Y and Z together, the grid's Y and Z hold one linear number for the group's Y and Z,
-  /// and the threads beyond the range leave at once.
+  /// Zero, unless the hardware's Y and Z are not the program's. Then this is the grid's size in Y,
+  /// the block's Y holds the local Y and Z together, the grid's Y and Z hold one linear number for
+  /// the group's Y and Z, and the threads beyond the range leave at once.
   std::uint32_t folded = 0;
 };
 

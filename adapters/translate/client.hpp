@@ -45,12 +45,12 @@ enum class SubGroupLayout : std::uint8_t {
 
 struct Request {
   /// "cuda:sm_NN", from sm_70 on. An architecture newer than the translator gets the newest PTX
-  /// that the translator can write, which the driver compiles for it.
+  /// that the translator can write, which the driver compiles for it. Or "hip:gfxNNN".
   std::string target;
   /// One for urProgramBuild; several are linked, for urProgramLink.
   std::vector<SourceModule> modules;
   /// The sub-group size to emulate, by kernel name. A size that the kernel requires comes first,
-  /// then this one, then the target's own (32 for CUDA).
+  /// then this one, then the target's own, which is its warp's size.
   std::map<std::string, std::uint32_t> sub_group_sizes;
   SubGroupLayout sub_group_layout = SubGroupLayout::linear;
   /// If not empty, only these kernels are translated; names that no module has are left out.

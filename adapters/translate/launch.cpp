@@ -113,11 +113,10 @@ HiddenArguments plan_geometry(const Kernel& kernel, const NdRange& range, const 
   const std::uint64_t plane = groups[1] * groups[2];
   if (plane != 0 && (groups[1] > limits.max_grid[1] || groups[2] > limits.max_grid[2] ||
                      local[2] > limits.max_block[2] || launch.block[0] != local[0])) {
-    hidden.folded = 1;
     launch.block[1] = local[1] * local[2];
     launch.block[2] = 1;
     launch.grid[2] = divide_up(plane, limits.max_grid[1]);
-    launch.grid[1] = divide_up(plane, launch.grid[2]);
+    launch.grid[1] = hidden.folded = divide_up(plane, launch.grid[2]);
   }
   return hidden;
 }

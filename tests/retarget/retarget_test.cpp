@@ -104,6 +104,21 @@ TEST_CASE("a second target is added, and the same one is replaced") {
   CHECK(exported(box, ".sm_80.ptx").size() == 1);
 }
 
+TEST_CASE("code objects for AMD GPUs are stored beside PTX, and exported") {
+  const Sandbox box;
+  box.record({built("samples/reduction")});
+  for (const char* target : {"hip:gfx90a:sramecc+:xnack-", "cuda:sm_90", "hip:gfx1100"}) {
+    REQUIRE(retarget(box, target).status == 0);
+  }
+  for (const std::string processor : {"gfx90a", "gfx1100"}) {
+    const Words code = exported(box, "." + processor + ".hsaco");
+    REQUIRE(code.size() == exported(box, ".ptx").size());
+    CHECK(code.at(0).starts_with("\177ELF"));
+    CHECK_THAT(code.at(0), ContainsSubstring("amdgcn-amd-amdhsa--" + processor));
+  }
+  box.expect("match");
+}
+
 TEST_CASE("an untranslatable kernel is named with its cause, and the others are stored") {
   const Sandbox box;
   box.record(ur_case("sampled_image_copies_its_host_memory"));
@@ -182,10 +197,11 @@ TEST_CASE("a wrong target or format is exit 2, and a missing translator exit 3")
   const Sandbox box;
   box.record({built("samples/bare_ur")});
   const std::string before = read_file(box.path());
-  for (const char* target : {"", "sm_90", "cuda:0", "cuda:sm_", "cuda:sm_90/.."}) {
+  for (const char* target :
+       {"", "sm_90", "cuda:0", "cuda:sm_", "cuda:sm_90/..", "hip:0", "hip:gfx"}) {
     CHECK(retarget(box, target).status == 2);
   }
-  for (const char* target : {"cuda:sm_50", "hip:gfx90a"}) CHECK(retarget(box, target).status == 3);
+  for (const char* target : {"cuda:sm_50", "hip:gfx803"}) CHECK(retarget(box, target).status == 3);
   CHECK(box.urr({"export", "run.urr", "--format", "npy", "-o", "arrays"}).status == 2);
   CHECK(box.urr(to_new_file, {{"URR_TRANSLATOR", "absent"}}).status == 3);
   CHECK(read_file(box.path()) == before);

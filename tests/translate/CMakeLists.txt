@@ -18,18 +18,29 @@ if(URR_PTXAS AND URR_ICPX)
   get_filename_component(ptxas_dir "${URR_PTXAS}" DIRECTORY)
   get_filename_component(clang_dir "${URR_CLANG}" DIRECTORY)
 
-  set(script "${CMAKE_CURRENT_SOURCE_DIR}/translator_test.py")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${script}")
-  file(STRINGS "${script}" definitions REGEX "def test_")
-  foreach(definition IN LISTS definitions)
-    string(REGEX MATCH "test_([a-z0-9_]+)" method "${definition}")
-    string(REPLACE "_" " " behaviour "${CMAKE_MATCH_1}")
-    add_test(NAME "translate: ${behaviour}"
-             COMMAND "${Python3_EXECUTABLE}" -B "${script}" "Translator.${method}")
-    set_tests_properties("translate: ${behaviour}" PROPERTIES
-      ENVIRONMENT "URR_BUILD=${PROJECT_BINARY_DIR};URR_PROGRAMS=${programs}"
-      ENVIRONMENT_MODIFICATION "PATH=path_list_prepend:${ptxas_dir};PATH=path_list_prepend:${clang_dir}")
-  endforeach()
+  # Lists each method of a script's one class as "PREFIX: behaviour".
+  function(add_script prefix file class)
+    set(script "${CMAKE_CURRENT_SOURCE_DIR}/${file}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${script}")
+    file(STRINGS "${script}" definitions REGEX "def test_")
+    foreach(definition IN LISTS definitions)
+      string(REGEX MATCH "test_([a-z0-9_]+)" method "${definition}")
+      string(REPLACE "_" " " behaviour "${CMAKE_MATCH_1}")
+      add_test(NAME "${prefix}: ${behaviour}"
+               COMMAND "${Python3_EXECUTABLE}" -B "${script}" "${class}.${method}")
+      set_tests_properties("${prefix}: ${behaviour}" PROPERTIES
+        ENVIRONMENT "URR_BUILD=${PROJECT_BINARY_DIR};URR_PROGRAMS=${programs};URR_COMGR=${URR_COMGR}"
+        ENVIRONMENT_MODIFICATION "PATH=path_list_prepend:${ptxas_dir};PATH=path_list_prepend:${clang_dir}")
+    endforeach()
+  endfunction()
+
+  find_library(URR_COMGR amd_comgr)
+  add_script("translate" translator_test.py Translator)
+  if(URR_COMGR AND URR_LLD AND URR_OCML)
+    add_script("translate for AMD" amd_test.py Amd)
+  else()
+    urr_leave_out("the tests of the code for AMD GPUs" "libamd_comgr, ld.lld or ocml.bc was not found")
+  endif()
 else()
   urr_leave_out("the tests of the translator's code" "ptxas or icpx was not found")
 endif()

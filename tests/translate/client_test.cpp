@@ -12,6 +12,7 @@
 #include <optional>
 
 #include "adapters/translate/launch.hpp"
+#include "adapters/translate/targets.hpp"
 #include "adapters/translate/wire.hpp"
 
 namespace urr::translate {
@@ -180,11 +181,34 @@ TEST_CASE("ranges past the hardware's Y and Z limits are folded") {
   CHECK(tall.grid[1] * tall.grid[2] >= 70001 * 3);
   CHECK(tall.grid[1] * tall.grid[2] < 70001 * 3 + tall.grid[2]);
   CHECK(parameter_at<HiddenArguments>(tall, 0).group_count == Triple{1, 70001, 3});
+  CHECK(parameter_at<HiddenArguments>(tall, 0).folded == tall.grid[1]);
 
   const Launch deep = plan({3, {1, 2, 256}, {1, 2, 128}});
   CHECK(deep.block == Triple{1, 256, 1});
   CHECK(parameter_at<HiddenArguments>(deep, 0).local_size == Triple{1, 2, 128});
   CHECK(parameter_at<HiddenArguments>(deep, 0).folded != 0);
+}
+
+TEST_CASE("a launch heeds the wave and the dispatch of an AMD GPU") {
+  const Limits amd{.max_threads_in_x = UINT32_MAX, .warp_size = 64};
+  CHECK(suggest_local_size(bare_kernel(), {1, {640}})[0] == 160);
+  CHECK(suggest_local_size(bare_kernel(), {1, {640}}, amd)[0] == 128);
+  Launch launch;
+  plan_launch(bare_kernel(), {1, {(1ULL << 32) - 256}}, {}, launch, amd);
+  CHECK_THROWS_WITH(plan_launch(bare_kernel(), {1, {1ULL << 32}}, {}, launch, amd),
+                    ContainsSubstring("at most 4294967295 work-items in X"));
+}
+
+TEST_CASE("PTX suits every later GPU, and a code object only its own") {
+  CHECK(fit("cuda:sm_80", "cuda:sm_90") > fit("cuda:sm_70", "cuda:sm_90"));
+  CHECK(fit("cuda:sm_70", "cuda:sm_90") > 0);
+  CHECK(fit("hip:gfx90a:sramecc+:xnack-", "hip:gfx90a") > 0);
+  for (const char* gpu : {"cuda:sm_80", "hip:gfx942", "hip:gfx90c"}) {
+    CHECK(fit("cuda:sm_90", gpu) == 0);
+    CHECK(fit("hip:gfx90a", gpu) == 0);
+  }
+  CHECK(code_extension("hip:gfx90a:xnack-") == "gfx90a.hsaco");
+  CHECK(code_extension("hip:gfx90a/../x").find('/') == std::string::npos);
 }
 
 TEST_CASE("rows are padded to whole sub-groups where sub-groups go by row") {

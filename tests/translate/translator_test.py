@@ -1,40 +1,22 @@
-"""urr-translate as a program, with ptxas as the judge of its code. URR_BUILD names the build."""
+"""urr-translate as a program, with ptxas as the judge of its code."""
 
 import os
 import re
 import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
 from catalogue import value_modules
 from compare import compare
 from cooperation import cooperation_modules
-from images import spirv_modules
-from kernels import WIDTHS, Kernel, Module, Range, Slot, Type, compile_opencl
-
-HERE = Path(__file__).resolve().parent
-BUILD = Path(os.environ.get("URR_BUILD", HERE.parent.parent / "build"))
-GOOD_KERNEL = "kernel void good(global int* out) { out[get_global_id(0)] = 1; }\n"
+from kernels import WIDTHS, Kernel, Module, Range, Slot, Type
+from translating import GOOD_KERNEL, INTENDED_CAUSES, Translating
 
 
-class Translator(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-
-    def spirv(self, source):
-        return compile_opencl(source, self.folder / "module.spv")
-
-    def start(self, *arguments, target="cuda:sm_90"):
-        # The empty environment shows that none needs to be activated.
-        command = [BUILD / "bin/urr-translate", "--for", target, *arguments]
-        return subprocess.run(command, text=True, capture_output=True, env={}, errors="replace")
-
+class Translator(Translating):
     def translate(self, *arguments, target="cuda:sm_90", architecture="sm_90"):
         """Returns PTX that ptxas accepts, and the causes of the unsupported kernels."""
         done = self.start("--code", "-", *arguments, target=target)
-        causes = dict(re.findall(r'kernel "(.*)": unsupported: (.*)', done.stderr))
-        self.assertEqual(done.returncode, 3 if causes else 0, done.stderr)
+        causes = self.causes_in(done)
         code = self.folder / "module.ptx"
         code.write_text(done.stdout)
         ptxas = ["ptxas", "-O0", "--warning-as-error", f"-arch={architecture}", "-o", os.devnull]
@@ -64,20 +46,16 @@ class Translator(unittest.TestCase):
         self.check_all_translate(cooperation_modules([4, 32]), "--sub-groups-by-row")
 
     def test_the_kernels_of_every_sample_and_test_program_become_valid_ptx(self):
-        programs = [path for path in os.environ["URR_PROGRAMS"].split(":") if path]
-        modules = {m for path in programs for m in spirv_modules(Path(path).read_bytes())}
         entries = 0
-        for module in modules:
-            (self.folder / "found.spv").write_bytes(module)
-            code, causes = self.translate(self.folder / "found.spv")
+        for module in self.modules_of_programs():
+            code, causes = self.translate(module)
             entries += code.count(".entry ")
             for kernel, cause in causes.items():
-                # Some are meant to be linked with others, and some to be refused.
-                self.assertRegex(cause, "which no module defines$|of type spirv.Image$", kernel)
+                self.assertRegex(cause, INTENDED_CAUSES, kernel)
         self.assertGreater(entries, 50)
 
     def test_features_become_valid_ptx_for_old_and_new_architectures(self):
-        features = self.spirv((HERE / "features.cl").read_text())
+        features = self.features()
         for architecture, written in [("sm_75", "sm_75"), ("sm_120", "sm_90")]:
             code, _ = self.translate(
                 features, target=f"cuda:{architecture}", architecture=architecture
@@ -127,7 +105,7 @@ class Translator(unittest.TestCase):
         self.assertIn(".entry urr_good", code)
 
     def test_specialisation_constants_are_folded_into_the_code(self):
-        features = [self.spirv((HERE / "features.cl").read_text()), "--kernel=constants"]
+        features = [self.features(), "--kernel=constants"]
         self.assertIn("1234567", self.translate(*features)[0])
         code, _ = self.translate(*features, "--spec-constant=1=39300000", "--spec-constant=9=00")
         self.assertNotIn("1234567", code)

@@ -201,6 +201,8 @@ Bundle generate(llvm::Module& source, Kernels kernels, const Request& request,
       kernel.symbol = rename(*entry, kernel.name);
     }
   }
+  target.prepare(module);
+  verify(module);
   target.run_passes(module, "globaldce,default<O3>");
   if (settle_active_lanes(module, target)) {
     target.run_passes(module,

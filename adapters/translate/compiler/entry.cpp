@@ -54,7 +54,8 @@ std::uint32_t max_threads(const llvm::Function& source, const Kernel& kernel) {
   if (size[0] == 0) size = execution_mode(source, "max_work_group_size");
   if (std::ranges::max(size) > max_work_group_size) return 0;
   if (kernel.sub_groups_by_row) size[0] = llvm::alignTo(size[0], kernel.sub_group_size);
-  return size[0] * size[1] * size[2];
+  const std::uint32_t threads = size[0] * size[1] * size[2];
+  return threads <= max_work_group_size ? threads : 0;
 }
 
 std::uint32_t choose_sub_group_size(const llvm::Function& source, const Request& request,
@@ -246,7 +247,10 @@ llvm::Function* EntryBuilder::declare(const llvm::Function& source, llvm::Functi
   entry->setConvergent();
   entry->setDoesNotThrow();
   for (const Aggregate& aggregate : aggregates) {
-    target_.pass_aggregate(*entry->getArg(aggregate.index), aggregate.size, aggregate.alignment);
+    llvm::Argument& argument = *entry->getArg(aggregate.index);
+    target_.pass_aggregate(argument,
+                           llvm::ArrayType::get(Type::getInt8Ty(context), aggregate.size));
+    argument.addAttr(llvm::Attribute::getWithAlignment(context, llvm::Align(aggregate.alignment)));
   }
   // On the entry, these let loads go through the read-only cache.
   for (unsigned i = 0; i < body.arg_size(); ++i) {
@@ -289,7 +293,7 @@ std::uint32_t EntryBuilder::place_local_variables(llvm::Function& entry) const {
     offsets.push_back(llvm::alignTo(end, layout.getPreferredAlign(variable)));
     end = offsets.back() + layout.getTypeAllocSize(variable->getValueType());
   }
-  if (end <= target_.max_static_local_bytes()) return 0;
+  if (end <= max_static_local_bytes) return 0;
 
   llvm::IRBuilder<> builder(module_.getContext());
   for (std::size_t i = 0; i < variables.size(); ++i) {

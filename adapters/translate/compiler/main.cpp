@@ -118,9 +118,11 @@ int run(int count, char** words) {
     app.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
   };
   app.add_option("modules", options.inputs, "SPIR-V files, which are linked")->required();
-  app.add_option("--for", options.request.target, "The target, such as cuda:sm_90")->required();
+  app.add_option("--for", options.request.target, "The target, such as cuda:sm_90 or hip:gfx90a")
+      ->required();
   app.add_option("-o,--output", options.bundle_path, "Write the bundle to this file");
-  app.add_option("--code", options.code_path, "Write the PTX to this file, or to - for stdout");
+  app.add_option("--code", options.code_path,
+                 "Write the PTX or the code object to this file, or to - for stdout");
   add_list("--kernel", options.request.kernels, "NAME", "Translate only this kernel");
   add_list("--spec-constant", options.spec_constants, "ID=HEX",
            "Set a specialisation constant to these bytes, lowest first");

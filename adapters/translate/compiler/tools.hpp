@@ -1,4 +1,4 @@
-// Finds the files that the translator needs at run time.
+// The files that the translator needs: those built into it, and those found at run time.
 #pragma once
 
 #include <unistd.h>
@@ -8,6 +8,15 @@
 #include <string>
 
 #include "adapters/translate/client.hpp"
+
+/// Defines `std::string_view name()`, which gives the contents of a file.
+#define URR_EMBED(name, path)                                                           \
+  asm(".pushsection .rodata\n.balign 16\n" #name "_start: .incbin \"" path "\"\n" #name \
+      "_end:\n.popsection");                                                            \
+  extern "C" const char name##_start[], name##_end[];                                   \
+  static std::string_view name() {                                                      \
+    return {name##_start, name##_end};                                                  \
+  }
 
 namespace urr::translate {
 
@@ -25,8 +34,10 @@ inline std::string find_tool(const char* variable, const std::filesystem::path& 
                        configured.filename();
   if (exists(beside)) return beside;
   throw TranslationError("the translator needs " + configured.filename().string() +
-                         ", which is no longer at " + configured.string() + "; name it in " +
-                         variable);
+                         (configured.is_absolute()
+                              ? ", which is no longer at " + configured.string()
+                              : ", which the build did not find") +
+                         "; name it in " + variable);
 }
 
 }  // namespace urr::translate

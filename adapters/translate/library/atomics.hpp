@@ -36,7 +36,7 @@ U compare_exchange(U* place, int scope, U expected, U desired) {
       seen = found;
     }
     return seen >> shift;
-  } else if (scope == cross_device) {
+  } else if (!target::has_every_atomic(place, scope)) {
     return target::system_compare_exchange(place, expected, desired);
   } else {
     __atomic_compare_exchange_n(place, &expected, desired, false, __ATOMIC_RELAXED,
@@ -51,6 +51,8 @@ T update(T* place, int scope, Change change) {
   Unsigned<T> seen = *static_cast<volatile Unsigned<T>*>(bits);
   while (true) {
     const Unsigned<T> wanted = bits_of(T(change(from_bits<T>(seen))));
+    // Most contenders for a minimum or a maximum change nothing, and need not queue to say so.
+    if (wanted == seen) return from_bits<T>(seen);
     const Unsigned<T> found = compare_exchange(bits, scope, seen, wanted);
     if (found == seen) return from_bits<T>(seen);
     seen = found;
@@ -61,7 +63,7 @@ template <class T>
 T fetch_add(T* place, int scope, T value) {
   if constexpr (sizeof(T) < 4) {
     return update(place, scope, [&](T old) { return old + value; });
-  } else if (scope == cross_device) {
+  } else if (!target::has_every_atomic(place, scope)) {
     return target::system_fetch_add(place, value);
   } else {
     return __atomic_fetch_add(place, value, __ATOMIC_RELAXED);
@@ -73,13 +75,15 @@ T fetch_add(T* place, int scope, T value) {
 namespace urr::builtins {
 
 // `instruction` is the hardware's form, and `result` the new value in terms of `old` and `value`.
-#define URR_ATOMIC(name, T, instruction, result)                                     \
-  static T name(T* place, int scope, int semantics, T value) {                       \
-    const Ordering ordering(scope, semantics);                                       \
-    if constexpr (sizeof(T) >= 4) {                                                  \
-      if (scope != cross_device) return instruction(place, value, __ATOMIC_RELAXED); \
-    }                                                                                \
-    return update(place, scope, [&]([[maybe_unused]] T old) { return result; });     \
+#define URR_ATOMIC(name, T, instruction, result)                                 \
+  static T name(T* place, int scope, int semantics, T value) {                   \
+    const Ordering ordering(scope, semantics);                                   \
+    if constexpr (sizeof(T) >= 4) {                                              \
+      if (target::has_every_atomic(place, scope)) {                              \
+        return instruction(place, value, __ATOMIC_RELAXED);                      \
+      }                                                                          \
+    }                                                                            \
+    return update(place, scope, [&]([[maybe_unused]] T old) { return result; }); \
   }
 
 template <class U>

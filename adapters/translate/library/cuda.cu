@@ -19,7 +19,6 @@ U32 lane() {
   }
 URR_REGISTER(thread_id, tid)
 URR_REGISTER(block_id, ctaid)
-URR_REGISTER(grid_size, nctaid)
 #undef URR_REGISTER
 
 U32 hardware_thread() {
@@ -69,6 +68,10 @@ bool is_private(const void* pointer) {
 }
 
 // LLVM 19 drops the scope of an atomic instruction, which leaves PTX's default, the device.
+bool has_every_atomic(const void* /*place*/, int scope) {
+  return scope != cross_device;
+}
+
 #define URR_SYSTEM_EXCHANGE(T, type, reg)                          \
   template <>                                                      \
   T system_compare_exchange(T* place, T expected, T desired) {     \
@@ -141,11 +144,4 @@ URR_FORWARD_WITH(frexp, int*, int*)
 
 }  // namespace urr::device::target
 
-#include "adapters/translate/library/atomics.hpp"
-#include "adapters/translate/library/conversions.hpp"
-#include "adapters/translate/library/geometry.hpp"
-#include "adapters/translate/library/groups.hpp"
-#include "adapters/translate/library/integers.hpp"
-#include "adapters/translate/library/libc.hpp"
-#include "adapters/translate/library/math.hpp"
-#include "adapters/translate/library/work_items.hpp"
+#include "adapters/translate/library/builtins.hpp"

@@ -1,4 +1,4 @@
-// All that the builtin library needs from a target. cuda.cu defines these for NVIDIA GPUs.
+// All that the builtin library needs from a target. cuda.cu and hip.cu each define these.
 #pragma once
 
 #include "adapters/translate/library/base.hpp"
@@ -21,7 +21,6 @@ U32 warp_size();
 U32 lane();
 U32 thread_id(int dimension);
 U32 block_id(int dimension);
-U32 grid_size(int dimension);
 /// A number that no two warps have while both are running.
 U32 hardware_thread();
 U64 clock(int scope);
@@ -38,6 +37,9 @@ U32 shuffle(Lanes members, U32 value, U32 source_lane);
 bool is_local(const void* pointer);
 bool is_private(const void* pointer);
 
+/// Whether each of LLVM's relaxed atomic instructions serves this place and scope. If not, they
+/// are built from the next two.
+bool has_every_atomic(const void* place, int scope);
 /// Relaxed, and atomic for the host and other devices too. T has 32 or 64 bits.
 template <class T>
 T system_compare_exchange(T* place, T expected, T desired);

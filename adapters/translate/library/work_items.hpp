@@ -26,7 +26,7 @@ extern "C" bool urr_start(State* state, const Range* given, U32 row_unit, U32 re
   state->row_unit = lesser(row_unit, 1U << (32 - __builtin_clzg(range.local_size[0] - 1, 32)));
   if (__builtin_expect(given->folded == 0, 1)) return true;
 
-  const U32 plane = target::block_id(1) + target::grid_size(1) * target::block_id(2);
+  const U32 plane = target::block_id(1) + given->folded * target::block_id(2);
   state->group_id[1] = plane % range.group_count[1];
   state->group_id[2] = plane / range.group_count[1];
   state->local_id[1] = target::thread_id(1) % range.local_size[1];
