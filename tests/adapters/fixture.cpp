@@ -1,5 +1,6 @@
 #include "tests/adapters/fixture.hpp"
 
+#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <filesystem>
@@ -168,6 +169,25 @@ int Fixture::run_for_int(ur_kernel_handle_t kernel, std::size_t work_group) {
   ok(urEnqueueKernelLaunch(queue, kernel, 1, nullptr, &work_group, &work_group, 0, nullptr, 0,
                            nullptr, nullptr));
   return download(out, 1).front();
+}
+
+void Fixture::check_foreign_kernel(ur_program_handle_t program) {
+  auto* kernel = make_kernel(program, "foreign");
+  ok(urKernelSetArgLocal(kernel, 1, 64, nullptr));
+  ok(urKernelSetArgLocal(kernel, 2, 4, nullptr));
+  CHECK(run_for_int(kernel) == 164);
+  const int base = 1000;
+  ok(urEnqueueDeviceGlobalVariableWrite(queue, program, "base", true, 4, 0, &base, 0, nullptr,
+                                        nullptr));
+  CHECK(run_for_int(kernel) == 1064);
+
+  int* out = upload({0});
+  const std::array<size_t, 3> offset{0, 9, 0};
+  const std::array<size_t, 3> one{1, 1, 1};
+  ok(urKernelSetArgPointer(kernel, 0, nullptr, out));
+  ok(urEnqueueKernelLaunch(queue, kernel, 2, offset.data(), one.data(), nullptr, 0, nullptr, 0,
+                           nullptr, nullptr));
+  CHECK(download(out, 1) == Ints{9});
 }
 
 ur_event_handle_t Fixture::close_gate(ur_queue_handle_t on) {

@@ -88,6 +88,8 @@ class Fixture : public Adapter {
                            const std::vector<ur_event_handle_t>& waits = {});
   /// Runs a kernel whose only argument is the output, and returns that.
   int run_for_int(ur_kernel_handle_t kernel, std::size_t work_group = 1);
+  /// For a program that does what foreign.ptx does.
+  void check_foreign_kernel(ur_program_handle_t program);
 
   /// Starts a kernel that runs until open_gate(), or until the test ends.
   ur_event_handle_t close_gate(ur_queue_handle_t on);

@@ -368,22 +368,7 @@ TEST_CASE_METHOD(Fixture, "CUDA runs PTX, a fatbin, and the cubin that linking P
     auto* program = from_binary(binary);
     ok(urProgramBuild(context, program, ""));
     CHECK(get_text(urProgramGetInfo, program, UR_PROGRAM_INFO_KERNEL_NAMES) == "foreign");
-    auto* kernel = make_kernel(program, "foreign");
-    ok(urKernelSetArgLocal(kernel, 1, 64, nullptr));
-    ok(urKernelSetArgLocal(kernel, 2, 4, nullptr));
-    CHECK(run_for_int(kernel) == 164);
-    const int base = 1000;
-    ok(urEnqueueDeviceGlobalVariableWrite(queue, program, "base", true, 4, 0, &base, 0, nullptr,
-                                          nullptr));
-    CHECK(run_for_int(kernel) == 1064);
-
-    int* out = upload({0});
-    const Size3 offset{0, 9, 0};
-    const Size3 one{1, 1, 1};
-    ok(urKernelSetArgPointer(kernel, 0, nullptr, out));
-    ok(urEnqueueKernelLaunch(queue, kernel, 2, offset.data(), one.data(), nullptr, 0, nullptr, 0,
-                             nullptr, nullptr));
-    CHECK(download(out, 1) == Ints{9});
+    check_foreign_kernel(program);
 
     binary.resize(binary.size() / 2);
     CHECK(urProgramBuild(context, from_binary(binary), "") != UR_RESULT_SUCCESS);

@@ -26,7 +26,7 @@ from pathlib import Path
 from typing import Any
 
 from backends import BACKENDS, backend_of
-from packing import copy_stripped, libraries_of, pack_compiler
+from packing import copy_amd_tools, copy_stripped, libraries_of, pack_compiler
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
@@ -131,7 +131,7 @@ def prepare_traces(folder: Path, build: Path, target: str, only: str) -> None:
                 sys.exit(done.stderr)
 
 
-def prepare_programs(folder: Path, build: Path, target: str) -> None:
+def prepare_programs(folder: Path, build: Path, target: str, over_cuda: bool) -> None:
     sys.path.append(str(ROOT / "tests/translate"))
     from images import spirv_modules
 
@@ -165,20 +165,27 @@ def prepare_programs(folder: Path, build: Path, target: str) -> None:
             shutil.copy(ROOT / "benchmarks/translate/kernels.cu", root / "tools")
             kernels = (build / "benchmarks/translate/translate_kernels").read_bytes()
             (root / "tools/timed.spv").write_bytes(next(spirv_modules(kernels)))
+        if backend.name == "hip":
+            copy_amd_tools(root / "tools")
+        if over_cuda:
+            shutil.copytree(build / "tests/hip/over_cuda", root / "over_cuda")
         (root / "target").write_text(target)
         with tarfile.open(folder / "programs.tar.xz", "w:xz", preset=0) as packed:
             packed.add(root, ".")
 
 
-def prepare(folder: Path, build: Path, target: str, only: str) -> None:
+def prepare(folder: Path, build: Path, target: str, only: str, over_cuda: bool) -> None:
     backend = backend_of(target)
     if not (build / f"lib/urr/libur_adapter_urr_{backend.name}.so").exists():
         sys.exit(f"the build has no adapter for {backend.name}; see {build}/left-out.txt")
     folder.mkdir(parents=True, exist_ok=True)
     for script in HERE.glob("*.py"):
         shutil.copy(script, folder)
+    if over_cuda:
+        os.environ["URR_TEST_TRANSLATOR"] = str(build / "bin/urr-translate")
+        os.environ["URR_TRANSLATOR"] = str(build / "tests/hip/over_cuda/twin_translator")
     prepare_traces(folder, build, target, only)
-    prepare_programs(folder, build, target)
+    prepare_programs(folder, build, target, over_cuda)
     if backend.translates:
         pack_compiler(folder / "compiler.tar.xz")
 
@@ -205,7 +212,13 @@ class Check:
             "URR_TRANSLATION_CACHE": str(root / "cache"),
             "URR_LLVM_SPIRV": self.wrap(compiler / "llvm-spirv-19"),
             "URR_LIBDEVICE": str(compiler / "libdevice.10.bc"),
+            "URR_LLD": self.wrap(self.tools / "ld.lld"),
+            "URR_OCML": str(self.tools / "ocml.bc"),
         }
+        if (stand_in := root / "over_cuda").exists():
+            os.environ["ROCM_PATH"] = str(stand_in)
+            self.with_tools["URR_TEST_TRANSLATOR"] = self.with_tools["URR_TRANSLATOR"]
+            self.with_tools["URR_TRANSLATOR"] = str(stand_in / "twin_translator")
 
     def wrap(self, program: Path) -> str:
         """The translator and its reader are started without LD_LIBRARY_PATH."""
@@ -455,13 +468,24 @@ def main() -> int:
     preparing.add_argument("--build", type=Path, default=ROOT / "build")
     preparing.add_argument("--for", dest="target", type=target_argument, default="cuda:sm_90")
     preparing.add_argument("--only", default="", help="redo only the traces that match this regex")
+    preparing.add_argument(
+        "--over-cuda",
+        action="store_true",
+        help="run hip:gfx1100 on an NVIDIA GPU, over a stand-in for ROCm",
+    )
     running = verbs.add_parser("run")
     running.add_argument("--part", action="append", default=[], help="run only this part of Check")
     options = parser.parse_args()
     if options.verb == "run":
         return run(HERE, options.part)
     try:
-        prepare(options.folder.resolve(), options.build.resolve(), options.target, options.only)
+        prepare(
+            options.folder.resolve(),
+            options.build.resolve(),
+            options.target,
+            options.only,
+            options.over_cuda,
+        )
     except Failure as error:
         sys.exit(str(error))
     return 0

@@ -21,6 +21,14 @@ def libraries_of(*programs: Path) -> set[Path]:
     return {path for path in found if path.is_relative_to(os.environ["URR_PREFIX"])}
 
 
+def copy_amd_tools(folder: Path) -> None:
+    """What urr-translate needs for AMD's GPUs, beyond pack_compiler's libraries."""
+    prefix = Path(os.environ["URR_PREFIX"])
+    copy_stripped(prefix / "bin/ld.lld", folder)
+    for library in ["ocml.bc", "ockl.bc"]:
+        shutil.copy(prefix / "lib/amdgcn/bitcode" / library, folder)
+
+
 def pack_compiler(archive: Path) -> None:
     """Packs what urr-translate needs. That takes a minute, so an archive that exists is kept."""
     if archive.exists():
