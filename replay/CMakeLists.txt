@@ -22,6 +22,7 @@ add_library(
   nan.cpp
   objects.cpp
   outputs.cpp
+  plain_queues.cpp
   programs.cpp
   provenance.cpp
   queues.cpp

@@ -115,6 +115,8 @@ struct Board {
   CommandName issuing;
   schema::Function function{};
   CommandName awaited;
+  /// Then a wait for one command may have been held up by a later one.
+  bool waits_for_queues = false;
 
   bool has_ended = false;
   std::optional<Verdict> stop;

@@ -218,14 +218,23 @@ void Commands::complete(const fb::Completed& note) {
   close_completed();
   ++observations_;
   // Oldest first, so that the one which hangs is the one being waited for.
+  CallId last_unfollowed{};
+  std::uint64_t unfollowed_nanoseconds = 0;
   for (const trace::Completion& row : trace::decode_completions(trace::span_of(note.rows()))) {
     const auto found = pending_.find(row.call);
-    if (found == pending_.end()) continue;
-    context_->board.recorded_nanoseconds.store(row.end - row.start, std::memory_order_relaxed);
+    if (found == pending_.end()) {
+      last_unfollowed = std::max(last_unfollowed, row.call);
+      unfollowed_nanoseconds += row.end - row.start;
+      continue;
+    }
+    context_->board.recorded_nanoseconds.store(unfollowed_nanoseconds + row.end - row.start,
+                                               std::memory_order_relaxed);
     wait(found->second);
     retire(found->second);
     just_completed_.insert(just_completed_.end(), pending_.extract(found));
   }
+  context_->board.recorded_nanoseconds.store(unfollowed_nanoseconds, std::memory_order_relaxed);
+  plain_queues.finish(last_unfollowed);
   while (!kept_.empty() && (pending_.empty() || pending_.begin()->first > kept_.front().first)) {
     kept_.pop_front();
   }
@@ -239,6 +248,7 @@ Command* Commands::find(CallId call) {
 }
 
 std::optional<CommandName> Commands::drain() {
+  plain_queues.finish();
   close_completed();
   for (; !pending_.empty(); pending_.erase(pending_.begin())) {
     Command& command = pending_.begin()->second;
@@ -259,6 +269,7 @@ std::optional<CommandName> Commands::drain() {
 }
 
 void Commands::keep_while_in_use(std::shared_ptr<void> resource) {
+  plain_queues.finish();
   if (!pending_.empty()) kept_.emplace_back(pending_.rbegin()->first, std::move(resource));
 }
 

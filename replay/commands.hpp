@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "replay/context.hpp"
+#include "replay/plain_queues.hpp"
 #include "replay/staging.hpp"
 #include "support/claims.hpp"
 
@@ -44,7 +44,7 @@ struct Command {
 /// Commands in flight. Replay waits for each where the program knew it to have finished.
 class Commands {
  public:
-  explicit Commands(Context& context) : context_(&context) {}
+  explicit Commands(Context& context) : plain_queues(context), context_(&context) {}
 
   /// Issues a call without blocking, with an event. Returns the runtime's result.
   Result enqueue(const Invocation& call, Command& command) const;
@@ -80,6 +80,8 @@ class Commands {
 
   /// Keeps something alive until all commands now in flight have finished.
   void keep_while_in_use(std::shared_ptr<void> resource);
+
+  PlainQueues plain_queues;
 
  private:
   bool wait_at_most(const Command& command, std::chrono::milliseconds limit);

@@ -6,7 +6,7 @@
 #include "replay/saver.hpp"
 #include "replay/usm.hpp"
 #include "support/text.hpp"
-#include "trace/cursor.hpp"
+#include "trace/read_ahead.hpp"
 
 namespace urr::replay {
 namespace {
@@ -68,6 +68,7 @@ class Executor {
     }
     if (peers.reference) feed_.emplace(std::move(peers.reference), board);
     if (peers.follower || !options.save.empty()) {
+      commands_.plain_queues.turn_off();
       saver_.emplace(context_, commands_, outputs_,
                      peers.follower ? send_to_follower(std::move(peers.follower), board)
                                     : save_to_file(reader, options.save, board));
@@ -76,12 +77,12 @@ class Executor {
 
   void run() {
     trace::Reader& reader = context_.reader;
-    trace::Cursor cursor(reader);
+    trace::ReadAhead cursor(reader);
     board_->started = now();
     if (feed_) {
       follow_reference(cursor);
     } else {
-      while (cursor.next()) act(cursor);
+      while (const Call* record = cursor.next()) act(*record);
     }
     board_->function = Function::none;
     const std::string cut = cursor.damage().empty() ? reader.incompleteness() : cursor.damage();
@@ -101,19 +102,19 @@ class Executor {
   }
 
  private:
-  void act(const trace::Cursor& record) {
+  void act(const Call& record) {
     board_->step();
     if (saver_) saver_->before(record);
-    if (const Call* call = record.call()) {
-      replay(*call);
+    if (record.arguments) {
+      replay(record);
     } else {
-      apply(*record.note(), record.buffer());
+      apply(trace::note_in(record.buffer), record.buffer);
     }
     if (saver_) saver_->after(record);
     ++context_.records;
   }
 
-  void follow_reference(trace::Cursor& cursor) {
+  void follow_reference(trace::ReadAhead& cursor) {
     using Step = ReferenceFeed::Step;
     for (Step step = feed_->next(); step != Step::end; step = feed_->next()) {
       if (step == Step::add) {
@@ -121,13 +122,13 @@ class Executor {
         context_.sent_data = feed_->take_data();
         apply(trace::note_in(feed_->note()), feed_->note());
         context_.sent_data.reset();
-      } else if (cursor.next() && step == Step::keep) {
-        act(cursor);
+      } else if (const Call* record = cursor.next(); record != nullptr && step == Step::keep) {
+        act(*record);
       } else {
         ++context_.records;
       }
     }
-    board_->lost_reference = cursor.next();
+    board_->lost_reference = cursor.next() != nullptr;
     if (board_->lost_reference) {
       board_->stop_at(board_->issuing.call, Verdict::unsupported,
                       "the reference device stopped here");
@@ -200,9 +201,10 @@ class Executor {
   }
 
   void replay(const Call& call) {
-    const FunctionInfo& about = info(call.function());
+    const Function function = call.function();
+    const FunctionInfo& about = info(function);
     board_->issuing = {call.id};
-    board_->function = call.function();
+    board_->function = function;
     if (obstacle_ != nullptr && obstacle_->call() == number(call.id)) {
       board_->function = Function::none;
       throw Unsupported("{}", obstacle_->reason()->string_view());
@@ -214,7 +216,7 @@ class Executor {
     } else if (about.function_class == FunctionClass::replayed &&
                (call.stamp.result || can_repeat_open(call))) {
       const bool compiles = about.role == Role::build || about.role == Role::create_program ||
-                            call.function() == Function::urKernelCreate;
+                            function == Function::urKernelCreate;
       board_->is_compiling.store(compiles, std::memory_order_relaxed);
       board_->recorded_nanoseconds.store(call.stamp.exit - call.stamp.entry,
                                          std::memory_order_relaxed);
@@ -282,6 +284,7 @@ class Executor {
       if (left == 0) graphs_.forget(recorded);
       return;
     }
+    if (left == 0 && type == HandleType::queue) commands_.plain_queues.forget(live);
     if (left == 0 && type == HandleType::context) context_.side_queues.release(live);
     if (live != 0) context_.check(context_.runtime.call(call.function(), {{field, live}}));
     if (left == 0 && type == HandleType::mem) buffers_.forget(live);

@@ -255,6 +255,7 @@ void Graphs::run(const Call& call) {
     command.may_wait_for_host =
         command.may_wait_for_host || (node.kernel && node.kernel->may_wait_for_host);
   }
+  if (command.may_wait_for_host) commands_->plain_queues.turn_off();
   if (graph.live != 0) {
     const Invocation invocation(context_->release, call.function(), call.arguments,
                                 context_->objects);

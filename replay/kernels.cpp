@@ -19,6 +19,16 @@ void Kernels::create(const Call& call) {
   kernels_[live] = {live, index};
 }
 
+Kernel& Kernels::find(Handle recorded) {
+  const std::uint64_t bindings = context_->objects.bindings(HandleType::kernel);
+  if (last_kernel_.kernel == nullptr || last_kernel_.recorded != recorded ||
+      last_kernel_.bindings != bindings) {
+    last_kernel_ = {bindings, recorded,
+                    &kernels_[context_->objects.resolve(HandleType::kernel, recorded)]};
+  }
+  return *last_kernel_.kernel;
+}
+
 void Kernels::describe(const fb::Kernel& note) {
   Kernel& kernel = find(note.handle());
   const auto pointers = trace::span_of(note.pointers());
@@ -26,16 +36,17 @@ void Kernels::describe(const fb::Kernel& note) {
   kernel.may_wait_for_host = note.waits_on_memory();
 }
 
-void Kernels::read_argument(Kernel& kernel, Function setter, const Record& source) {
-  const auto either = [&](Field set, Field updated) { return source.has(set) ? set : updated; };
+KernelArgument& Kernels::read_argument(Kernel& kernel, Function setter, const Record& source) {
+  const bool is_update = source.table().find(Field::hKernel) == nullptr;
+  const auto either = [&](Field set, Field updated) { return is_update ? updated : set; };
   const auto live = [&](HandleType type) {
     const Handle recorded = source.get(either(Field::hArgValue, Field::hNewMemObjArg));
     return recorded != 0 ? context_->objects.resolve(type, recorded) : 0;
   };
   const auto index = static_cast<std::uint32_t>(source.get(Field::argIndex));
   KernelArgument& argument = kernel.arguments[index];
+  argument.index = index;
   argument.setter = setter;
-  argument.word = source.get(Field::argSize);
   argument.memory_access.reset();
 
   if (setter == Function::urKernelSetArgPointer) {
@@ -51,47 +62,53 @@ void Kernels::read_argument(Kernel& kernel, Function setter, const Record& sourc
   } else if (setter == Function::urKernelSetArgValue) {
     const auto value = source.array<std::byte>(either(Field::pArgValue, Field::pNewValueArg));
     argument.value.assign(value.begin(), value.end());
+    if (kernel.pointers.empty() && !context_->addresses.relocates_memory()) return argument;
     std::vector<std::uint32_t> typed;
     for (const fb::PointerPlace& place : kernel.pointers) {
       if (place.parameter() == index) typed.push_back(place.offset());
     }
     context_->addresses.relocate_value(argument.value, typed);
+  } else {
+    argument.word = source.get(Field::argSize);
   }
+  return argument;
 }
 
-void Kernels::pass(Handle kernel, std::uint32_t index, const KernelArgument& argument) const {
-  Frame frame{};
-  const Native call(context_->release, argument.setter, frame);
-  call.set({{Field::hKernel, kernel}, {Field::argIndex, index}});
+void Kernels::pass(Handle kernel, const KernelArgument& argument) const {
+  // These take most of a trace's calls, and every release has their parameters in this order.
+  Frame frame;
+  const auto set = [&](std::uint64_t third, std::uint64_t fourth, std::uint64_t fifth = 0) {
+    std::ranges::copy(std::array<std::uint64_t, 6>{kernel, argument.index, third, fourth, fifth},
+                      frame.words.begin());
+  };
   std::optional<NativeStruct> properties;
-  if (argument.memory_access) {
+  if (argument.setter == Function::urKernelSetArgValue) {
+    set(argument.value.size(), 0, address_of(argument.value.data()));
+  } else if (argument.setter == Function::urKernelSetArgLocal) {
+    set(argument.word, 0);
+  } else if (argument.memory_access) {
     properties.emplace(context_->release, Struct::kernel_arg_mem_obj_properties,
                        Arguments{{Field::memoryAccess, *argument.memory_access}});
-    call.set({Field::pProperties, properties->data()});
-  }
-  if (argument.setter == Function::urKernelSetArgValue) {
-    call.set({{Field::argSize, argument.value.size()}, {Field::pArgValue, argument.value.data()}});
+    set(address_of(properties->data()), argument.word);
   } else {
-    call.set({{Field::argSize, argument.word},
-              {Field::pArgValue, argument.word},
-              {Field::hArgValue, argument.word}});
+    set(0, argument.word);
   }
   context_->check(context_->runtime.call(argument.setter, frame));
 }
 
 void Kernels::pass_snapshot(const Kernel& snapshot) {
-  for (const auto& [index, argument] : snapshot.arguments) pass(snapshot.live, index, argument);
+  for (const auto& [index, argument] : snapshot.arguments) pass(snapshot.live, argument);
   kernels_[snapshot.live].has_other_arguments = true;
 }
 
 void Kernels::set_argument(const Call& call) {
   Kernel& kernel = find(call.arguments.get(Field::hKernel));
-  const auto index = static_cast<std::uint32_t>(call.arguments.get(Field::argIndex));
+  const Function setter = call.function();
   // Some adapters take a value without bytes for local memory of that size.
   const bool is_local =
-      call.function() == Function::urKernelSetArgValue && !call.arguments.has(Field::pArgValue);
-  read_argument(kernel, is_local ? Function::urKernelSetArgLocal : call.function(), call.arguments);
-  pass(kernel.live, index, kernel.arguments[index]);
+      setter == Function::urKernelSetArgValue && !call.arguments.has(Field::pArgValue);
+  pass(kernel.live,
+       read_argument(kernel, is_local ? Function::urKernelSetArgLocal : setter, call.arguments));
 }
 
 void Kernels::set_execution_info(const Call& call) {
@@ -123,19 +140,41 @@ void Kernels::set_constants(const Call& call) {
 }
 
 void Kernels::launch(const Call& call) {
-  Kernel& kernel = find(call.arguments.get(Field::hKernel));
-  if (kernel.has_other_arguments) pass_snapshot(kernel);
-  kernel.has_other_arguments = false;
+  const Objects& objects = context_->objects;
+  const std::uint64_t bindings = objects.bindings(HandleType::kernel) +
+                                 objects.bindings(HandleType::queue) +
+                                 objects.bindings(HandleType::event);
+  LastLaunch& last = last_launch_;
+  const bool is_same = last.bindings == bindings && last.record.size() == call.buffer.size() &&
+                       std::memcmp(last.record.data(), call.buffer.data(), call.buffer.size()) == 0;
+  Kernel& kernel = find(is_same ? last.kernel : call.arguments.get(Field::hKernel));
   Board& board = context_->board;
   board.issuing.kernel = kernel.name;
-  Command command{
-      .name = {call.id, kernel.name},
-      .time = kernel.name != no_kernel ? &board.kernel_times.entries[kernel.name] : nullptr,
-      .runs_kernels = true,
-      .may_wait_for_host = kernel.may_wait_for_host};
-  const Invocation invocation(context_->release, call.function(), call.arguments,
-                              context_->objects);
-  context_->check(commands_->enqueue(invocation, command));
+  if (!is_same) {
+    last.record.clear();
+    const Invocation& rebuilt = last.invocation.emplace(context_->release, call.function(),
+                                                        call.arguments, context_->objects);
+    last.bindings = bindings;
+    last.record.assign(call.buffer.begin(), call.buffer.end());
+    last.kernel = call.arguments.get(Field::hKernel);
+    last.queue = rebuilt.get(Field::hQueue);
+    last.has_event = call.arguments.has(Field::phEvent);
+  }
+  if (kernel.has_other_arguments) pass_snapshot(kernel);
+  kernel.has_other_arguments = false;
+
+  Board::Time* time = kernel.name != no_kernel ? &board.kernel_times.entries[kernel.name] : nullptr;
+  if (kernel.may_wait_for_host) commands_->plain_queues.turn_off();
+  if (!last.has_event && commands_->plain_queues.take(last.queue, call.id)) {
+    context_->check(context_->issue(*last.invocation));
+    if (time != nullptr) ++time->runs;
+    return;
+  }
+  Command command{.name = {call.id, kernel.name},
+                  .time = time,
+                  .runs_kernels = true,
+                  .may_wait_for_host = kernel.may_wait_for_host};
+  context_->check(commands_->enqueue(*last.invocation, command));
   commands_->add(call, std::move(command));
 }
 

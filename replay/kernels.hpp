@@ -7,6 +7,7 @@ namespace urr::replay {
 /// An argument as it is passed now, with live handles and relocated pointers.
 struct KernelArgument {
   Function setter = Function::none;
+  std::uint32_t index = 0;
   /// The pointer, the handle, or the size of local memory.
   std::uint64_t word = 0;
   std::vector<std::byte> value;
@@ -35,21 +36,34 @@ class Kernels {
   void set_constants(const Call& call);
   void launch(const Call& call);
 
-  Kernel& find(Handle recorded) {
-    return kernels_[context_->objects.resolve(HandleType::kernel, recorded)];
-  }
+  Kernel& find(Handle recorded);
   /// Notes an argument without passing it. `source` is a call that sets it, or an update's entry.
-  void read_argument(Kernel& kernel, Function setter, const Record& source);
+  KernelArgument& read_argument(Kernel& kernel, Function setter, const Record& source);
   /// Passes the arguments of an earlier copy of a kernel. Its next launch restores its own.
   void pass_snapshot(const Kernel& snapshot);
 
  private:
-  void pass(Handle kernel, std::uint32_t index, const KernelArgument& argument) const;
+  void pass(Handle kernel, const KernelArgument& argument) const;
 
   Context* context_;
   Commands* commands_;
   std::unordered_map<std::string, std::uint32_t> names_;
   std::unordered_map<Handle, Kernel> kernels_;
+
+  /// A loop makes the same calls again and again. Each holds until a handle in it is rebound.
+  struct LastKernel {
+    std::uint64_t bindings = 0;
+    Handle recorded = 0;
+    Kernel* kernel = nullptr;
+  } last_kernel_;
+  struct LastLaunch {
+    std::uint64_t bindings = 0;
+    std::vector<std::byte> record;
+    std::optional<Invocation> invocation;
+    Handle kernel = 0;
+    Handle queue = 0;
+    bool has_event = false;
+  } last_launch_;
 };
 
 }  // namespace urr::replay

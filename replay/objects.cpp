@@ -6,6 +6,7 @@ namespace urr::replay {
 
 Handle Objects::bind(HandleType type, Handle recorded, Handle live) {
   if (recorded == 0) return 0;
+  ++bindings_[static_cast<int>(type)];
   return std::exchange(objects_[static_cast<int>(type)][recorded], {live, 1}).live;
 }
 

@@ -18,6 +18,8 @@ class Objects final : public Resolver {
   /// The live handle may be null, for an object that replay does without. Returns the live
   /// handle that the recorded one stood for until now, or null.
   Handle bind(HandleType type, Handle recorded, Handle live);
+  /// Changes whenever a recorded handle may have come to stand for another live one.
+  std::uint64_t bindings(HandleType type) const { return bindings_[static_cast<int>(type)]; }
   /// Binds every handle that the recorded call put out.
   void bind_outputs(const Record& call, const Native& issued);
 
@@ -39,6 +41,7 @@ class Objects final : public Resolver {
   };
   trace::Reader* reader_;
   std::array<std::unordered_map<Handle, Object>, handle_type_count> objects_;
+  std::array<std::uint64_t, handle_type_count> bindings_{};
 };
 
 /// Several recorded devices may have become one, which a list of devices must not repeat.

@@ -52,6 +52,8 @@ void Queues::create_queue(const Call& call) {
   invocation.set({Field::pProperties, properties.data()});
   context_->check(context_->issue(invocation));
   context_->objects.bind_outputs(call.arguments, invocation);
+  commands_->plain_queues.add(invocation.pointee(Field::phQueue),
+                              (flags & ur::queue_flag::out_of_order_exec_mode_enable) == 0);
   context_->queue_places[invocation.pointee(Field::phQueue)] = {invocation.get(Field::hContext),
                                                                 invocation.get(Field::hDevice)};
 }

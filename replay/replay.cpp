@@ -12,6 +12,10 @@ namespace {
 /// How many runs in all may be spent, unasked, on finding that a difference is down to atomics.
 constexpr std::uint64_t runs_for_atomics = 4;
 
+bool has_failed(const Board& board) {
+  return board.stop == Verdict::crashed || board.stop == Verdict::hung;
+}
+
 /// The command being waited for, or else the call being issued.
 Suspect last_activity(const SharedBoard& board) {
   return board.suspect(board->awaited.call != CallId::none ? board->awaited : board->issuing);
@@ -32,17 +36,18 @@ std::optional<Suspect> find_crash(trace::Reader& reader, const Options& given,
                         .on_progress = given.on_progress};
   const SharedBoard second(reader.summary(), options);
   supervise(reader, options, *second);
-  if (second->stop == Verdict::crashed) return last_activity(second);
-  first->add_caveat(CallId::none, "the crash did not recur with one command at a time");
+  if (second->stop == first->stop) return last_activity(second);
+  first->add_caveat(CallId::none, "the failure did not recur with one command at a time");
   return std::nullopt;
 }
 
 std::optional<Suspect> find_failure(trace::Reader& reader, const Options& options,
                                     const SharedBoard& board) {
-  if (board->stop == Verdict::crashed && !board->has_ended)
-    return find_crash(reader, options, board);
-  if (board->stop == Verdict::crashed || board->stop == Verdict::hung) return last_activity(board);
-  return std::nullopt;
+  const bool is_unclear = board->stop == Verdict::crashed
+                              ? !board->has_ended || board->waits_for_queues
+                              : board->stop == Verdict::hung && board->waits_for_queues;
+  if (is_unclear) return find_crash(reader, options, board);
+  return has_failed(*board) ? std::optional(last_activity(board)) : std::nullopt;
 }
 
 /// A kernel is to blame only if no other's unchecked results can have reached it.
@@ -92,10 +97,6 @@ void check_types(trace::Reader& reader, const std::vector<TypeChoice>& types) {
       "--as names call {}, which made no allocation, buffer or image; a report gives that "
       "number as in \"the device USM from call 12\"",
       *named.begin());
-}
-
-bool has_failed(const Board& board) {
-  return board.stop == Verdict::crashed || board.stop == Verdict::hung;
 }
 
 }  // namespace

@@ -24,12 +24,9 @@ class FileSink final : public ResultSink {
     });
   }
 
-  void keep(const trace::Cursor& record) override {
-    if (const trace::Call* call = record.call()) {
-      writing([&] { writer_->add_call(call->buffer, call->stamp); });
-    } else {
-      add(record.buffer());
-    }
+  void keep(const trace::Call& record) override {
+    if (!record.arguments) return add(record.buffer);
+    writing([&] { writer_->add_call(record.buffer, record.stamp); });
   }
   void drop() override {}
   std::vector<Extent> store(Bytes data) override {
@@ -80,7 +77,7 @@ class PipeSink final : public ResultSink {
  public:
   PipeSink(const Descriptor& pipe, Board& board) : file_(buffered(pipe, "w")), board_(&board) {}
 
-  void keep(const trace::Cursor& /*record*/) override { send(Step::keep); }
+  void keep(const trace::Call& /*record*/) override { send(Step::keep); }
   void drop() override { send(Step::drop); }
   std::vector<Extent> store(Bytes data) override {
     data_ = data;

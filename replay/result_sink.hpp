@@ -2,7 +2,6 @@
 #pragma once
 
 #include "replay/board.hpp"
-#include "trace/cursor.hpp"
 
 namespace urr::replay {
 
@@ -11,7 +10,8 @@ class ResultSink {
  public:
   virtual ~ResultSink() = default;
 
-  virtual void keep(const trace::Cursor& record) = 0;
+  /// A note is a record without arguments.
+  virtual void keep(const trace::Call& record) = 0;
   virtual void drop() = 0;
   /// Takes the data of the next note.
   virtual std::vector<schema::Extent> store(Bytes data) = 0;

@@ -182,30 +182,31 @@ void Saver::save_outputs(CallId call) {
   for (const auto& [index, ranges] : written) save(call, accesses_.memories()[index], ranges);
 }
 
-void Saver::before(const trace::Cursor& record) {
-  const Call* call = record.call();
-  if (call == nullptr) return accesses_.add(*record.note());
-  if (!has_begun_ && call->id >= context_->options.save_first) {
+void Saver::before(const Call& record) {
+  if (!record.arguments) return accesses_.add(trace::note_in(record.buffer));
+  if (!has_begun_ && record.id >= context_->options.save_first) {
     has_begun_ = true;
-    save_all_memory(call->id);
+    save_all_memory(record.id);
   }
-  operations_ = accesses_.add(*call);
+  operations_ = accesses_.add(record);
 }
 
-void Saver::after(const trace::Cursor& record) {
-  if (const Call* call = record.call()) {
+void Saver::after(const Call& record) {
+  if (record.arguments) {
     sink_->keep(record);
     const CallId last = context_->options.save_last;
-    const bool is_wanted = has_begun_ && (last == CallId::none || call->id <= last);
-    if (is_wanted && !has_outputs_ && commands_->find(call->id) != nullptr) save_outputs(call->id);
+    const bool is_wanted = has_begun_ && (last == CallId::none || record.id <= last);
+    if (is_wanted && !has_outputs_ && commands_->find(record.id) != nullptr)
+      save_outputs(record.id);
     return;
   }
-  const fb::Process* process = record.note()->body_as_Process();
+  const fb::Note& note = trace::note_in(record.buffer);
+  const fb::Process* process = note.body_as_Process();
   if (process == nullptr && corrections_.empty()) return sink_->keep(record);
   if (process != nullptr) {
     pass_process(*process);
   } else {
-    pass_corrected(*record.note());
+    pass_corrected(note);
   }
   sink_->drop();
 }

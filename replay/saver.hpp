@@ -15,8 +15,8 @@ class Saver {
   Saver(Context& context, Commands& commands, Outputs& outputs, std::unique_ptr<ResultSink> sink);
 
   /// For each record, around what replay does with it.
-  void before(const trace::Cursor& record);
-  void after(const trace::Cursor& record);
+  void before(const trace::Call& record);
+  void after(const trace::Call& record);
   void finish() { sink_->finish(); }
 
  private:

@@ -1,9 +1,11 @@
-// The programs that run.py times: workloads launches|sparse COUNT
+// The programs that the benchmarks time: workloads launches|sparse|kernels COUNT
 // Each prints the seconds that its loop took, and exits 1 if the result is wrong.
 #include <sycl/sycl.hpp>
 
+#include <array>
 #include <chrono>
 #include <cstdio>
+#include <map>
 #include <string>
 
 namespace {
@@ -48,14 +50,45 @@ bool sparse(sycl::queue& queue, int count) {
   return is_right;
 }
 
+template <int Number>
+class Stir;
+
+template <int Number>
+void stir(sycl::queue& queue, unsigned* data, std::size_t size, int steps) {
+  queue.parallel_for<Stir<Number>>(size, [=](sycl::id<1> i) {
+    unsigned value = data[i] + i;
+    for (int step = 0; step < steps; ++step) value = (value ^ value >> 15) * 2654435761U + Number;
+    data[i] = value;
+  });
+}
+
+/// Four compute-bound kernels in turn. The third does `percent` of its usual work.
+bool kernels(sycl::queue& queue, int percent) {
+  constexpr std::size_t size = 1 << 16;
+  auto* data = sycl::malloc_device<unsigned>(size, queue);
+  queue.fill(data, 1U, size);
+  time_rounds(queue, 15, [&](int) {
+    stir<1>(queue, data, size, 100);
+    stir<2>(queue, data, size, 200);
+    stir<3>(queue, data, size, 4 * percent);
+    stir<4>(queue, data, size, 800);
+  });
+  std::array<unsigned, 2> first{};
+  queue.copy(data, first.data(), first.size()).wait();
+  sycl::free(data, queue);
+  return first[0] != first[1];
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::string name = argc == 3 ? argv[1] : "";
-  if (name != "launches" && name != "sparse") {
-    std::fprintf(stderr, "usage: workloads launches|sparse COUNT\n");
+  const std::map<std::string, bool (*)(sycl::queue&, int)> workloads{
+      {"launches", launches}, {"sparse", sparse}, {"kernels", kernels}};
+  const auto chosen = workloads.find(argc == 3 ? argv[1] : "");
+  if (chosen == workloads.end()) {
+    std::fprintf(stderr, "usage: workloads launches|sparse|kernels COUNT\n");
     return 2;
   }
   sycl::queue queue(sycl::property::queue::in_order{});
-  return (name == "launches" ? launches : sparse)(queue, std::stoi(argv[2])) ? 0 : 1;
+  return chosen->second(queue, std::stoi(argv[2])) ? 0 : 1;
 }

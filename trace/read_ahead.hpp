@@ -1,0 +1,54 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <thread>
+
+#include "trace/cursor.hpp"
+
+namespace urr::trace {
+
+/// Reads a trace's records in order as a Cursor does, but unpacks and verifies them on a thread of
+/// its own, a few frames ahead. The Reader stays free for payloads.
+class ReadAhead {
+ public:
+  explicit ReadAhead(Reader& reader);
+
+  /// Null at the end, or where damage() begins. A note has a buffer and no arguments. Valid until
+  /// the next call.
+  const Call* next() {
+    if (at_ == current_.records.size() && !take_batch()) return nullptr;
+    // Another core wrote them.
+    if (constexpr std::size_t ahead = 8; at_ + 2 * ahead < current_.records.size()) {
+      __builtin_prefetch(&current_.records[at_ + 2 * ahead].buffer);
+      __builtin_prefetch(current_.records[at_ + ahead].buffer.data());
+      __builtin_prefetch(current_.records[at_ + ahead].buffer.data() + 64);
+    }
+    return &current_.records[at_++];
+  }
+  const std::string& damage() const { return damage_; }
+
+ private:
+  struct Batch {
+    /// It owns the records' bytes.
+    std::unique_ptr<Cursor> cursor;
+    std::vector<Call> records;
+    std::string damage;
+    bool is_last = false;
+  };
+  void read(const std::stop_token& stop);
+  bool take_batch();
+
+  Reader* reader_;
+  Batch current_;
+  std::size_t at_ = 0;
+  std::string damage_;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::deque<Batch> ready_;
+  std::vector<Batch> spare_;
+  std::jthread thread_;
+};
+
+}  // namespace urr::trace
