@@ -110,7 +110,10 @@ TEST_CASE("random race-free programs replay, and diverge if one launch is lost")
         box.record({built("tests/programs/random_program"), std::to_string(seed)},
                    {"--outputs", seed % 3 == 0 ? "all" : "observed"}, tracking);
     const Words options{"--strict", "--schedule", seed % 5 == 0 ? "serial" : "recorded"};
-    box.expect("match", options, tracking);
+    box.expect("match", options + Words{"--no-timing"}, tracking);
+    // From here on, half of the traces hold a replay's results.
+    if (seed % 4 >= 2)
+      box.expect("match", options + Words{"--save", "run.urr", "--force"}, tracking);
     box.expect("match", options + Words{"--adapter", "builtin"}, tracking);
     box.expect("diverged", options, tracking + with_fault("skip-launch:" + recorded.out));
   }

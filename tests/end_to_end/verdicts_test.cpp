@@ -98,6 +98,19 @@ TEST_CASE("a backend that crashes, hangs or fails gives exit 4 and its command")
   CHECK_THAT(report.at("stop").at("reason"), ContainsSubstring(cause));
 }
 
+TEST_CASE("launches that go without events are counted, checked and blamed like others") {
+  const Sandbox box;
+  box.record(ur_case("chain_on_device_memory"));
+  const Words untimed{"--no-timing", "--timeout", "2"};
+  int runs = 0;
+  const Json report = box.expect("match", untimed).report;
+  for (const Json& kernel : report.at("kernels")) runs += kernel.at("runs").get<int>();
+  CHECK(runs == 5);
+  box.expect("diverged", untimed, with_fault("skip-launch:3"));
+  CHECK(box.expect("hung", untimed, with_fault("hang:3")).report.at("culprit").at("call") ==
+        launch_call(box, 3));
+}
+
 TEST_CASE("a divergence before a crash stays the verdict, and both are reported") {
   const Sandbox box;
   box.record(ur_case("poll_empty_in_order"));

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <csignal>
 #include <cstring>
-#include <fstream>
 #include <map>
 #include <memory>
 
@@ -92,17 +91,6 @@ void corrupt_download(Call& call) {
   pointer_to(call.arguments.get(Field::pDst))[5] ^= std::byte{0x80};
 }
 
-/// No fault: it adds a rectangle that was read without padding to the file that URR_TEST_SAVED
-/// names.
-void save_download(Call& call) {
-  finish(call);
-  const Native region = call.arguments.child(Field::region);
-  const auto size = region.get(Field::width) * region.get(Field::height) * region.get(Field::depth);
-  const char* path = std::getenv("URR_TEST_SAVED");
-  std::ofstream(path != nullptr ? path : "saved", std::ios::binary | std::ios::app)
-      .write(pointer_to<char>(call.arguments.get(Field::pDst)), static_cast<std::streamsize>(size));
-}
-
 void write_past_first_row(Call& call) {
   change_usm<std::byte>(call, call.arguments.get(Field::pDst) + call.arguments.get(Field::width),
                         flipped);
@@ -143,8 +131,7 @@ std::optional<Fault> make_fault(std::string_view name) {
       {"corrupt-input", change_argument(1, 0, flipped)},
       {"corrupt-download",
        {.applies_to = calls_to(Function::urEnqueueMemBufferRead), .after = corrupt_download}},
-      {"save-downloads",
-       {.applies_to = calls_to(Function::urEnqueueMemBufferReadRect), .after = save_download}},
+
       {"corrupt-padding",
        {.applies_to = calls_to(Function::urEnqueueUSMMemcpy2D), .after = write_past_first_row}},
       {"crash", {.applies_to = is_launch, .before = [](Call&) { std::raise(SIGSEGV); }}},

@@ -14,7 +14,6 @@ import os
 import re
 import shutil
 import statistics
-import struct
 import subprocess
 import sys
 import tarfile
@@ -36,9 +35,9 @@ LACKS_FEATURE = 77
 LAUNCHES_A_ROUND = 400
 ROUNDS = 1000
 
-# Traces that read rectangles of floats, which the GPU may round otherwise, with a bound in ulp.
-# The CPU's compiler may reorder the stencil's sums, at the cost of an ulp in each of 50 steps.
-ROUNDED = {"stencil": 50}
+# Traces whose floats the GPU may round otherwise, with a bound in ulp. The CPU's compiler may
+# reorder the stencil's sums, at the cost of an ulp in each of 50 steps, or in one if each is saved.
+ROUNDED = {"stencil": 50, "stencil.saved": 4}
 
 Report = dict[str, Any]
 
@@ -60,17 +59,13 @@ def require(*command: str | Path, **environment: str) -> str:
     return done.stdout
 
 
-def ordinals(floats: Path) -> list[int]:
-    """Numbers the floats of a file so that neighbouring values differ by one."""
-    words = struct.iter_unpack("<i", floats.read_bytes())
-    return [word if word >= 0 else -(word & 0x7FFFFFFF) for (word,) in words]
-
-
 def workloads(build: Path) -> dict[str, list[str | Path]]:
     """By the trace's path, whose folder says what replay should make of it."""
     found: dict[str, list[str | Path]] = {
         f"match/{name}": [build / "samples" / name] for name in SAMPLES
     }
+    found["match/stencil.saved"] = found["match/stencil"]
+    found["other/chain.saved"] = [build / "tests/programs/ur_cases", "chain_of_twelve_kernels"]
     for name in CASE_PROGRAMS:
         program = build / "tests/programs" / name
         for line in require(program, "--list").splitlines():
@@ -97,14 +92,6 @@ def record(build: Path, command: list[str | Path], trace: Path) -> None:
     trace.unlink()
 
 
-def save_floats(build: Path, trace: Path, saved: Path) -> None:
-    """The replay must match, so these are the recorded values."""
-    saved.unlink(missing_ok=True)
-    library = str(build / "tests/liburr_faults.so")
-    saving = {"LD_PRELOAD": library, "URR_TEST_FAULT": "save-downloads"}
-    require(build / "bin/urr", "replay", trace, URR_TEST_SAVED=str(saved), **saving)
-
-
 def prepare_traces(folder: Path, build: Path, target: str, only: str) -> None:
     for name, command in workloads(build).items():
         trace = folder / f"traces/{name}.urr"
@@ -119,8 +106,8 @@ def prepare_traces(folder: Path, build: Path, target: str, only: str) -> None:
             if trace.stem in SAMPLES:
                 (folder / "traces/plain").mkdir(exist_ok=True)
                 shutil.copy(recorded, folder / "traces/plain")
-            if trace.stem in ROUNDED:
-                save_floats(build, recorded, trace.with_suffix(".floats"))
+            if trace.stem.endswith(".saved"):
+                require(build / "bin/urr", "replay", recorded, "--save", recorded, "--force")
             if not backend_of(target).translates:
                 shutil.copy(recorded, trace)
                 continue
@@ -258,15 +245,13 @@ class Check:
     def judge(self, name: str, report: Report) -> None:
         """For a trace that matches on the CPU."""
         verdict, reason = report["verdict"], (report["stop"] or {}).get("reason", "")
-        if verdict in ("close", "diverged") and name in ROUNDED and not reason:
-            trace = self.traces / f"match/{name}.urr"
-            saved = self.root / f"{name}.floats"
-            self.replay_on_gpu(trace, URR_TEST_SAVED=str(saved), **self.fault("save-downloads"))
-            pairs = zip(ordinals(trace.with_suffix(".floats")), ordinals(saved), strict=True)
-            distances = Counter(abs(expected - actual) for expected, actual in pairs)
-            sizes = ", ".join(f"{count} by {ulp}" for ulp, count in sorted(distances.items())[1:])
-            result = f"{verdict}; of {distances.total()} floats, these differ, in ulp: {sizes}"
-            self.row(name, result, 0 < max(distances) <= ROUNDED[name], report)
+        if verdict == "close":
+            sizes = [
+                f"{each['elements']} of {each['type']} by at most {each['max_ulp']} ulp"
+                for each in report["close"]
+            ]
+            is_right = all(each["max_ulp"] <= ROUNDED.get(name, 0) for each in report["close"])
+            self.row(name, f"close: {', '.join(sizes)}", is_right, report)
             return
         lacks = self.backend.lacks.items()
         lack = next((why for names, why in lacks if re.fullmatch(names, name)), "")
@@ -318,6 +303,12 @@ class Check:
             found == [("blend", 41, 1)],
             report,
         )
+        chain = self.traces / "other/chain.saved.urr"
+        for fault in ["skip-launch", "corrupt-output"]:
+            reports = [self.replay_on_gpu(chain, **self.fault(f"{fault}:{n}")) for n in (1, 7, 12)]
+            named = [(each["culprit"] or {}).get("kernel") for each in reports]
+            is_right = named == ["stage1", "stage7", "stage12"]
+            self.row(f"{fault} in one of twelve kernels", "that one is named", is_right, reports)
 
     def translation_on_demand(self) -> None:
         traces = sorted(self.traces.glob("plain/*.urr"))

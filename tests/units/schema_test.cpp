@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <random>
 
 #include "schema/decoder.hpp"
@@ -141,6 +142,26 @@ TEST_CASE("a call is rebuilt for another release by the names of its parameters"
   CHECK_THROWS_AS(
       Invocation(release("2025.2"), Function::urEnqueueKernelLaunch, richer.get(), store),
       Unsupported);
+}
+
+// Replay builds these calls by position, for speed.
+TEST_CASE("every release has the parameters that set a kernel's argument in the same order") {
+  const std::map<Function, std::vector<Field>> tails{
+      {Function::urKernelSetArgValue, {Field::argSize, Field::pProperties, Field::pArgValue}},
+      {Function::urKernelSetArgLocal, {Field::argSize, Field::pProperties}},
+      {Function::urKernelSetArgPointer, {Field::pProperties, Field::pArgValue}},
+      {Function::urKernelSetArgMemObj, {Field::pProperties, Field::hArgValue}},
+      {Function::urKernelSetArgSampler, {Field::pProperties, Field::hArgValue}}};
+  for (const Release& release : api.releases) {
+    for (const auto& [function, tail] : tails) {
+      if (!release.layout(function)) continue;
+      Frame frame{{1, 2, 3, 4, 5}};
+      const Native call(release, function, frame);
+      CHECK(call.get(Field::hKernel) == 1);
+      CHECK(call.get(Field::argIndex) == 2);
+      for (std::size_t at = 0; at < tail.size(); ++at) CHECK(call.get(tail[at]) == at + 3);
+    }
+  }
 }
 
 TEST_CASE("an enumerator that releases number differently is converted by name") {
