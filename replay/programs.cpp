@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "adapters/core/build_options.hpp"
 #include "support/text.hpp"
 
 namespace urr::replay {
@@ -97,8 +98,14 @@ void Programs::build(const Call& call) {
   const Handle program = context_->live(HandleType::program, call, Field::hProgram);
   const Handle context = program != 0 ? contexts_[program]
                                       : context_->live(HandleType::context, call, Field::hContext);
+  const bool leaves_level_zero = std::ranges::any_of(context_->devices, [](const auto& item) {
+    return item.second.first.backend == ur::backend::level_zero &&
+           item.second.second.about.backend == ur::backend::opencl;
+  });
+  const std::string options = adapters::options_for_opencl(call.arguments.text(Field::pOptions));
   std::optional<Invocation> invocation;
   invocation.emplace(context_->release, call.function(), call.arguments, context_->objects);
+  if (leaves_level_zero) invocation->set({Field::pOptions, options.c_str()});
   remove_repeated_devices(*invocation);
   Result result = issue_with_translations(*invocation);
   if (is_missing(result) && plain_form(call.function()) != call.function()) {
@@ -106,6 +113,7 @@ void Programs::build(const Call& call) {
     invocation.emplace(context_->release, plain_form(call.function()), call.arguments,
                        context_->objects, no_devices);
     invocation->set({Field::hContext, context});
+    if (leaves_level_zero) invocation->set({Field::pOptions, options.c_str()});
     result = issue_with_translations(*invocation);
   }
   translations_.clear();

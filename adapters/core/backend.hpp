@@ -43,7 +43,7 @@ struct FunctionInfo {
   std::uint32_t sub_group_size = 1;
   /// Zero where the driver does not tell.
   std::uint32_t registers = 0;
-  /// As much as a native binary tells. The core reads SPIR-V itself.
+  /// The sizes that a native binary requires. The core reads SPIR-V itself.
   spirv::Kernel declared;
 };
 
@@ -207,6 +207,12 @@ struct Abilities {
   std::size_t max_pattern = 1;
   /// Every allocation has this alignment.
   std::size_t alignment = 1;
+  /// False if `rows` holds for copies only.
+  bool fills_rows = true;
+  /// The most that the rows of one copy may span, pitches included.
+  std::size_t max_rows_extent = SIZE_MAX;
+  /// It makes streams on parts of its devices too. Otherwise a part's commands run on the whole.
+  bool reaches_sub_devices = false;
 };
 
 class Context : public Resource {

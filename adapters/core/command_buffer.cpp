@@ -172,9 +172,10 @@ ur_result_t urCommandBufferCreateExp(ur_context_handle_t handle, ur_device_handl
                                      BufferHandle* result) {
   return guarded([&] {
     Context& context = Context::from(handle);
-    Device& target = context.member(device);
+    context.member(device);
     not_null(result);
-    *result = Ref<CommandBuffer>::make(context, target, *not_null(description)).hand_over();
+    *result =
+        Ref<CommandBuffer>::make(context, Device::from(device), *not_null(description)).hand_over();
   });
 }
 

@@ -39,10 +39,14 @@ Context::~Context() {
 }
 
 Device& Context::member(ur_device_handle_t handle) const {
-  Device& device = Device::from(handle);
-  require(std::ranges::find(devices, &device, &Ref<Device>::get) != devices.end(),
-          UR_RESULT_ERROR_INVALID_DEVICE, "the device is not in the context");
-  return device;
+  const Ref<Device>* found = Device::from(handle).find_in(devices, &Ref<Device>::get);
+  require(found, UR_RESULT_ERROR_INVALID_DEVICE, "the device is not in the context");
+  return **found;
+}
+
+std::unique_ptr<backend::Stream> Context::create_stream(Device& device, bool timed) const {
+  const Device& target = driver->abilities.reaches_sub_devices ? device : member(device.handle());
+  return driver->create_stream(*target.driver, timed);
 }
 
 Allocation Context::allocate(ur_usm_type_t type, Device* device, std::size_t size,
@@ -152,7 +156,7 @@ void Context::run_now(const backend::Command& command, Device* device) {
 
   const std::lock_guard lock(own_streams_mutex_);
   auto& stream = own_streams_[device];
-  if (!stream) stream = driver->create_stream(*device->driver, false);
+  if (!stream) stream = create_stream(*device, false);
   for (const auto& step : steps.commands) stream->submit(step, {}, false);
   stream->finish();
 }

@@ -47,8 +47,10 @@ class Context : public Handle<Context, ur_context_handle_t> {
   explicit Context(std::vector<Ref<Device>> members);
   ~Context() override;
 
-  /// Throws unless the handle names one of the context's devices.
+  /// The context's device that the handle names, or names a part of. Throws if there is none.
   Device& member(ur_device_handle_t device) const;
+
+  std::unique_ptr<backend::Stream> create_stream(Device& device, bool timed) const;
 
   /// Memory that USM queries do not see. A non-zero `address` is a wish.
   Allocation allocate(ur_usm_type_t type, Device* device, std::size_t size,

@@ -32,6 +32,12 @@ bool accepts(spirv::Parameter::Kind parameter, Kind argument) {
   return false;
 }
 
+bool takes_images(const spirv::Kernel& kernel) {
+  return std::ranges::any_of(kernel.parameters, [](const spirv::Parameter& parameter) {
+    return accepts(parameter.kind, Kind::image) || accepts(parameter.kind, Kind::sampler);
+  });
+}
+
 std::size_t max_work_group_size(const spirv::Kernel& declared, const backend::FunctionInfo& info) {
   std::size_t limit = info.max_work_group_size;
   const Size3 most = widen(declared.max_work_group_size);
@@ -135,6 +141,10 @@ Kernel::Kernel(Program& owner, const std::string& kernel_name)
     if (!target.module) continue;
     targets_.push_back({target.device, target.module, target.module->function(name)});
 
+    if (takes_images(declared) && target.device->number(UR_DEVICE_INFO_IMAGE_SUPPORT) == 0) {
+      refuse(UR_RESULT_ERROR_UNSUPPORTED_FEATURE, "this device has no images or samplers");
+    }
+
     // PoCL runs a kernel with the sub-group size that its module states, but reports another.
     std::uint32_t& sub_group_size = targets_.back().function->info.sub_group_size;
     for (const auto& source : target.sources) {
@@ -145,8 +155,21 @@ Kernel::Kernel(Program& owner, const std::string& kernel_name)
   if (targets_.empty()) {
     refuse(UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE, "its program has not been built");
   }
-  if (found == owner.declared.end()) declared = any_info().declared;
+  // Only SPIR-V gives a name. Of a binary, the program's metadata may tell just a part.
+  if (declared.name.empty()) {
+    const spirv::Kernel& binary = any_info().declared;
+    declared.required_sub_group_size = binary.required_sub_group_size;
+    if (declared.required_work_group_size[0] == 0) {
+      declared.required_work_group_size = binary.required_work_group_size;
+    }
+  }
   arguments.reset(any_info().argument_count, declared.parameters);
+}
+
+Kernel::~Kernel() {
+  best_effort([&] {
+    program->context->retire(std::make_shared<std::vector<Target>>(std::move(targets_)));
+  });
 }
 
 void Kernel::refuse(ur_result_t result, const std::string& reason) const {
@@ -154,9 +177,7 @@ void Kernel::refuse(ur_result_t result, const std::string& reason) const {
 }
 
 backend::Function& Kernel::function(const Device& device) const {
-  for (const Target& target : targets_) {
-    if (target.device == &device) return *target.function;
-  }
+  if (const Target* target = device.find_in(targets_, &Target::device)) return *target->function;
   refuse(UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE, "its program was not built for this device");
 }
 

@@ -42,6 +42,7 @@ class Arguments {
 class Kernel : public Handle<Kernel, ur_kernel_handle_t> {
  public:
   Kernel(Program& owner, const std::string& kernel_name);
+  ~Kernel() override;
 
   backend::Function& function(const Device& device) const;
   const backend::FunctionInfo& any_info() const { return targets_.front().function->info; }

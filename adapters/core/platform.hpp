@@ -21,7 +21,7 @@ class Device : public Handle<Device, ur_device_handle_t> {
 
   void describe(ur_device_info_t property, const Answer& answer);
 
-  /// For a property that is an enumeration, flags or a count.
+  /// For a property that is an enumeration, flags, a count or a truth.
   std::uint32_t number(ur_device_info_t property) {
     std::uint32_t value = 0;
     describe(property, Answer(sizeof value, &value, nullptr));
@@ -29,6 +29,17 @@ class Device : public Handle<Device, ur_device_handle_t> {
   }
 
   std::vector<std::uint32_t> sub_group_sizes();
+
+  /// The item of a list that is for this device, or else for the nearest device that it is a part
+  /// of. Returns null if there is none.
+  template <class List, class DeviceOf>
+  auto* find_in(List& list, DeviceOf device_of) const {
+    auto found = list.end();
+    for (const Device* each = this; each && found == list.end(); each = each->parent.get()) {
+      found = std::ranges::find(list, each, device_of);
+    }
+    return found == list.end() ? nullptr : &*found;
+  }
 
   Platform& platform;
   const Ref<Device> parent;

@@ -32,6 +32,15 @@ std::vector<Device*> members(const Context& context, std::uint32_t count,
   return devices;
 }
 
+/// Several sub-devices may stand for one device of the context.
+std::vector<Device*> distinct(std::span<Device* const> devices) {
+  std::vector<Device*> each_once;
+  for (Device* device : devices) {
+    if (std::ranges::count(each_once, device) == 0) each_once.push_back(device);
+  }
+  return each_once;
+}
+
 std::string or_empty(const char* options) {
   return options ? options : "";
 }
@@ -123,15 +132,14 @@ void Program::add_metadata(const ur_program_properties_t* properties) {
 }
 
 Program::Target& Program::target(const Device& device) {
-  const auto found = std::ranges::find(targets, &device, &Target::device);
-  require(found != targets.end(), UR_RESULT_ERROR_INVALID_DEVICE,
-          "the program was not made for this device");
+  Target* found = device.find_in(targets, &Target::device);
+  require(found, UR_RESULT_ERROR_INVALID_DEVICE, "the program was not made for this device");
   return *found;
 }
 
 std::vector<Program::Target*> Program::select(std::span<Device* const> devices) {
   std::vector<Target*> selected;
-  for (const Device* device : devices) selected.push_back(&target(*device));
+  for (const Device* device : distinct(devices)) selected.push_back(&target(*device));
   if (devices.empty()) {
     for (Target& each : targets) selected.push_back(&each);
   }
@@ -215,7 +223,8 @@ void Program::build(std::span<Device* const> devices, const std::string& options
 
 void Program::link(std::span<Device* const> devices, std::span<Program* const> inputs,
                    const std::string& options) {
-  for (Device* device : devices) targets.push_back({.device = device, .options = options});
+  for (Device* device : distinct(devices))
+    targets.push_back({.device = device, .options = options});
   for (Program* input : inputs) {
     const std::lock_guard lock(input->mutex);
     for (Target& each : targets) {

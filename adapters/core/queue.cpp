@@ -14,7 +14,7 @@ bool is_timestamp(const Order& order) {
 
 Queue::Queue(Context& owner, Device& target, ur_queue_flags_t queue_flags)
     : context(&owner), device(&target), flags(queue_flags) {
-  lanes_[0].stream = context->driver->create_stream(*device->driver, profiles());
+  lanes_[0].stream = context->create_stream(*device, profiles());
   context->add_queue(*this);
 }
 
@@ -82,7 +82,7 @@ void Queue::submit(const Order& order, std::span<const backend::Command> command
   if (steps_.commands.empty()) steps_.commands.emplace_back(backend::Marker{});
 
   Lane& lane = choose_lane(order);
-  if (!lane.stream) lane.stream = context->driver->create_stream(*device->driver, timed);
+  if (!lane.stream) lane.stream = context->create_stream(*device, timed);
   gather_waits(order, lane);
 
   const bool bars =
@@ -154,6 +154,16 @@ bool Queue::empty() {
   return empty;
 }
 
+void Queue::note_ended(const backend::SignalPtr& command) {
+  if (in_order()) return;
+  // A submission may hold the mutex until some other command ends.
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return;
+  for (Lane& lane : lanes_) {
+    if (lane.last == command) lane.finished = lane.submitted;
+  }
+}
+
 void Queue::add_last_commands(std::vector<backend::SignalPtr>& signals) {
   const std::lock_guard lock(mutex_);
   for (Lane& lane : lanes_) {
@@ -169,7 +179,7 @@ ur_result_t urQueueCreate(ur_context_handle_t handle, ur_device_handle_t device,
                           const ur_queue_properties_t* properties, ur_queue_handle_t* queue) {
   return guarded([&] {
     Context& context = Context::from(handle);
-    Device& target = context.member(device);
+    context.member(device);
     not_null(queue);
     const ur_queue_flags_t flags = properties ? properties->flags : 0;
     const auto has = [&](ur_queue_flags_t all) { return (flags & all) == all; };
@@ -180,7 +190,7 @@ ur_result_t urQueueCreate(ur_context_handle_t handle, ur_device_handle_t device,
             UR_RESULT_ERROR_INVALID_QUEUE_PROPERTIES, "two queue flags contradict each other");
     require(!has(UR_QUEUE_FLAG_ON_DEVICE), UR_RESULT_ERROR_INVALID_QUEUE_PROPERTIES,
             "a queue cannot live on the device");
-    *queue = Ref<Queue>::make(context, target, flags).hand_over();
+    *queue = Ref<Queue>::make(context, Device::from(device), flags).hand_over();
   });
 }
 
@@ -231,7 +241,11 @@ ur_result_t urEventWait(uint32_t count, const ur_event_handle_t* events) {
   return guarded([&] {
     not_null(events);
     require(count != 0, UR_RESULT_ERROR_INVALID_VALUE, "there is no event to wait for");
-    for (auto* event : std::span(events, count)) Event::from(event).last->wait();
+    for (auto* handle : std::span(events, count)) {
+      const Event& event = Event::from(handle);
+      event.last->wait();
+      event.queue->note_ended(event.last);
+    }
   });
 }
 
@@ -262,8 +276,11 @@ ur_result_t urEventGetInfo(ur_event_handle_t handle, ur_event_info_t property, s
       case UR_EVENT_INFO_CONTEXT:
         return answer.set<ur_context_handle_t>(event.queue->context->handle());
       case UR_EVENT_INFO_COMMAND_TYPE: return answer.set<ur_command_t>(event.type);
-      case UR_EVENT_INFO_COMMAND_EXECUTION_STATUS:
-        return answer.set<ur_event_status_t>(event.last->status());
+      case UR_EVENT_INFO_COMMAND_EXECUTION_STATUS: {
+        const ur_event_status_t status = event.last->status();
+        if (status == UR_EVENT_STATUS_COMPLETE) event.queue->note_ended(event.last);
+        return answer.set<ur_event_status_t>(status);
+      }
       case UR_EVENT_INFO_REFERENCE_COUNT: return answer.set<uint32_t>(event.references());
       default: unknown_property();
     }

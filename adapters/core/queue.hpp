@@ -35,6 +35,8 @@ class Queue : public Handle<Queue, ur_queue_handle_t> {
 
   void finish();
   bool empty();
+  /// Frees the stream of a command that has ended for the next, where there is a choice.
+  void note_ended(const backend::SignalPtr& command);
 
   /// Adds signals that are all complete once everything submitted so far is.
   void add_last_commands(std::vector<backend::SignalPtr>& signals);

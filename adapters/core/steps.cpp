@@ -45,12 +45,15 @@ void Steps::add_copy(Copy copy, const backend::Abilities& abilities) {
     copy.width *= std::exchange(copy.rows, 1);
   }
 
-  const std::size_t at_once = abilities.rows ? copy.rows : 1;
+  const std::size_t pitch = std::max({copy.to_pitch, copy.from_pitch, copy.width});
+  const std::size_t at_once =
+      abilities.rows ? std::clamp<std::size_t>(abilities.max_rows_extent / pitch, 1, copy.rows) : 1;
   for (std::size_t slice = 0; slice < copy.slices; ++slice) {
     for (std::size_t row = 0; row < copy.rows; row += at_once) {
       commands.emplace_back(Copy{copy.to + slice * copy.to_slice_pitch + row * copy.to_pitch,
                                  copy.from + slice * copy.from_slice_pitch + row * copy.from_pitch,
-                                 copy.width, at_once, copy.to_pitch, copy.from_pitch});
+                                 copy.width, std::min(at_once, copy.rows - row), copy.to_pitch,
+                                 copy.from_pitch});
     }
   }
 }
@@ -65,6 +68,10 @@ void Steps::add_fill(Fill fill, const backend::Abilities& abilities) {
   if (!std::has_single_bit(period) || period > abilities.max_pattern ||
       (reinterpret_cast<std::uintptr_t>(fill.to) | fill.width | fill.pitch) % period != 0) {
     return add_fill_by_copies(fill, abilities);
+  }
+  if (abilities.rows && !abilities.fills_rows) {
+    commands.emplace_back(Fill{fill.to, fill.pattern, fill.width});
+    return repeat_rows(fill, 1, abilities);
   }
   const std::size_t at_once = abilities.rows ? fill.rows : 1;
   for (std::size_t row = 0; row < fill.rows; row += at_once) {
@@ -91,7 +98,11 @@ void Steps::add_fill_by_copies(const Fill& fill, const backend::Abilities& abili
       commands.emplace_back(Copy{start + done, start, std::min(done, fill.width - done)});
     }
   }
-  for (std::size_t done = distinct_rows; done < fill.rows; done *= 2) {
+  repeat_rows(fill, distinct_rows, abilities);
+}
+
+void Steps::repeat_rows(const Fill& fill, std::size_t done, const backend::Abilities& abilities) {
+  for (; done < fill.rows; done *= 2) {
     add_copy({fill.to + done * fill.pitch, fill.to, fill.width, std::min(done, fill.rows - done),
               fill.pitch, fill.pitch},
              abilities);

@@ -22,6 +22,9 @@ class Steps {
   void add_copy(backend::Copy copy, const backend::Abilities& abilities);
   void add_fill(backend::Fill fill, const backend::Abilities& abilities);
   void add_fill_by_copies(const backend::Fill& fill, const backend::Abilities& abilities);
+  /// Copies the first `done` rows of a fill over the others.
+  void repeat_rows(const backend::Fill& fill, std::size_t done,
+                   const backend::Abilities& abilities);
 };
 
 }  // namespace urr::adapters

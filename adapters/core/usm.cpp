@@ -58,10 +58,11 @@ ur_result_t enqueue_allocation(ur_usm_type_t type, ur_queue_handle_t handle,
   return guarded([&] {
     Queue& queue = Queue::from(handle);
     Ref<Pool> source = optional_pool(pool);
-    if (!source && type == UR_USM_TYPE_DEVICE) source = queue.context->current_pool(*queue.device);
+    Device& device = queue.context->member(queue.device->handle());
+    if (!source && type == UR_USM_TYPE_DEVICE) source = queue.context->current_pool(device);
     queue.check(order);
-    allocate_usm(*queue.context, type, type == UR_USM_TYPE_HOST ? nullptr : queue.device.get(),
-                 nullptr, source.get(), size, result);
+    allocate_usm(*queue.context, type, type == UR_USM_TYPE_HOST ? nullptr : &device, nullptr,
+                 source.get(), size, result);
     queue.submit(order, backend::Marker{});
   });
 }

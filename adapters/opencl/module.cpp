@@ -1,64 +1,14 @@
 // Programs and kernels.
-#include <cstring>
 #include <sstream>
 
+#include "adapters/core/build_options.hpp"
+#include "adapters/core/spirv_source.hpp"
 #include "adapters/opencl/backend.hpp"
 
 namespace urr::adapters::opencl {
 namespace {
 
 using backend::Size3;
-
-/// Makes two changes to a module, which the core has found well formed:
-/// - It adds the sub-group sizes asked for, since OpenCL has no other way to ask.
-/// - It removes SPV_INTEL_kernel_attributes' limits, for which Intel's CPU runtime refuses the
-///   whole module. The core sees to it that launches keep to the largest work-group size.
-std::vector<std::uint32_t> prepare_spirv(const backend::Source& source) {
-  constexpr std::size_t header_words = 5;
-  constexpr std::uint32_t magic_number = 0x07230203;
-  constexpr std::uint32_t version_1_1 = 0x10100;
-  constexpr std::uint32_t op_entry_point = 15;
-  constexpr std::uint32_t op_execution_mode = 16;
-  constexpr std::uint32_t op_capability = 17;
-  constexpr std::uint32_t capability_sub_group_dispatch = 58;
-  constexpr std::uint32_t capability_kernel_attributes = 5892;
-  constexpr std::uint32_t mode_sub_group_size = 35;
-  constexpr std::uint32_t mode_max_work_group_size = 5893;
-  constexpr std::uint32_t mode_no_global_offset = 5895;
-
-  std::vector<std::uint32_t> input(source.code->size() / 4);
-  std::memcpy(input.data(), source.code->data(), input.size() * 4);
-  if (input[0] != magic_number) {
-    for (std::uint32_t& word : input) word = __builtin_bswap32(word);
-  }
-  std::vector<std::uint32_t> output(input.begin(), input.begin() + header_words);
-  if (!source.sub_group_sizes.empty()) {
-    output[1] = std::max(output[1], version_1_1);
-    output.insert(output.end(), {2 << 16 | op_capability, capability_sub_group_dispatch});
-  }
-
-  std::vector<std::uint32_t> new_modes;
-  for (auto rest = std::span(input).subspan(header_words); !rest.empty();) {
-    const auto words = rest.first(rest[0] >> 16);
-    rest = rest.subspan(words.size());
-    const std::uint32_t op = words[0] & 0xffff;
-    if (op == op_entry_point) {
-      const auto size = source.sub_group_sizes.find(reinterpret_cast<const char*>(&words[3]));
-      if (size != source.sub_group_sizes.end()) {
-        new_modes.insert(new_modes.end(), {4 << 16 | op_execution_mode, words[2],
-                                           mode_sub_group_size, size->second});
-      }
-    } else {
-      output.insert(output.end(), new_modes.begin(), new_modes.end());
-      new_modes.clear();
-    }
-    const bool is_limit = (op == op_capability && words.back() == capability_kernel_attributes) ||
-                          (op == op_execution_mode && words[2] >= mode_max_work_group_size &&
-                           words[2] <= mode_no_global_offset);
-    if (!is_limit) output.insert(output.end(), words.begin(), words.end());
-  }
-  return output;
-}
 
 Owned<cl_program> load(cl_context context, cl_device_id device, const backend::Source& source) {
   if (!spirv::is_spirv(*source.code)) {
@@ -258,7 +208,7 @@ std::unique_ptr<backend::Module> Context::build(backend::Device& target,
 
   if (sources.size() == 1) {
     auto program = load(id(), device, sources.front());
-    const std::string options = sources.front().options + ' ' + link_options;
+    const std::string options = options_for_opencl(sources.front().options + ' ' + link_options);
     finish_step(program.get(),
                 cl().clBuildProgram(program.get(), 1, &device, options.c_str(), nullptr, nullptr),
                 "clBuildProgram");
@@ -271,13 +221,15 @@ std::unique_ptr<backend::Module> Context::build(backend::Device& target,
     cl_program object = objects.emplace_back(load(id(), device, source)).get();
     ids.push_back(object);
     if (!spirv::is_spirv(*source.code)) continue;
-    finish_step(object,
-                cl().clCompileProgram(object, 1, &device, source.options.c_str(), 0, nullptr,
-                                      nullptr, nullptr, nullptr),
-                "clCompileProgram");
+    finish_step(
+        object,
+        cl().clCompileProgram(object, 1, &device, options_for_opencl(source.options).c_str(), 0,
+                              nullptr, nullptr, nullptr, nullptr),
+        "clCompileProgram");
   }
   cl_int status = CL_SUCCESS;
-  Owned<cl_program> linked(cl().clLinkProgram(id(), 1, &device, link_options.c_str(), ids.size(),
+  Owned<cl_program> linked(cl().clLinkProgram(id(), 1, &device,
+                                              options_for_opencl(link_options).c_str(), ids.size(),
                                               ids.data(), nullptr, nullptr, &status));
   finish_step(linked.get(), status, "clLinkProgram");
   return std::make_unique<Module>(*this, device, std::move(linked));

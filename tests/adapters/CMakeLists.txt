@@ -45,7 +45,8 @@ if(TARGET ur_adapter_urr_cuda AND URR_FATBINARY)
 endif()
 
 function(add_backend_test name backend)
-  add_test(NAME "${name}" COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run" ${backend} "${libraries}" ${ARGN})
+  add_test(NAME "${name}" COMMAND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/run" ${backend}
+                                  "${PROJECT_BINARY_DIR}/lib/urr" ${ARGN})
   set_tests_properties("${name}" PROPERTIES SKIP_RETURN_CODE 4)
 endfunction()
 

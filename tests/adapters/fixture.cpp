@@ -67,6 +67,25 @@ bool Fixture::device_has(ur_device_info_t property) {
   return get<ur_bool_t>(urDeviceGetInfo, device, property);
 }
 
+std::vector<ur_device_handle_t> Fixture::two_sub_devices() {
+  if (get<uint32_t>(urDeviceGetInfo, device, UR_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES) < 2) {
+    return {};
+  }
+  const ur_device_partition_property_t singly{UR_DEVICE_PARTITION_EQUALLY, {1}};
+  const ur_device_partition_property_t by_tile{UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN,
+                                               {UR_DEVICE_AFFINITY_DOMAIN_FLAG_NEXT_PARTITIONABLE}};
+  const ur_device_partition_properties_t how{
+      UR_STRUCTURE_TYPE_DEVICE_PARTITION_PROPERTIES, nullptr,
+      backend() == UR_BACKEND_LEVEL_ZERO ? &by_tile : &singly, 1};
+  std::vector<ur_device_handle_t> parts(2);
+  ok(urDevicePartition(device, &how, 2, parts.data(), nullptr));
+  for (auto* part : parts) {
+    own(part, urDeviceRelease);
+    CHECK(get<ur_device_handle_t>(urDeviceGetInfo, part, UR_DEVICE_INFO_PARENT_DEVICE) == device);
+  }
+  return parts;
+}
+
 void Fixture::use_devices(const std::vector<ur_device_handle_t>& devices) {
   ok(urContextCreate(devices.size(), devices.data(), nullptr, &context));
   own(context, urContextRelease);

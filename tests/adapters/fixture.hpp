@@ -66,6 +66,8 @@ class Fixture : public Adapter {
   bool is_cuda() { return backend() == UR_BACKEND_CUDA; }
   bool device_has(ur_device_info_t property);
 
+  /// Empty if the device cannot be partitioned.
+  std::vector<ur_device_handle_t> two_sub_devices();
   /// Replaces the context and the queue with ones for these devices.
   void use_devices(const std::vector<ur_device_handle_t>& devices);
   ur_queue_handle_t make_queue(ur_queue_flags_t flags, ur_device_handle_t on = nullptr);

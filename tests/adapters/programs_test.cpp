@@ -28,18 +28,8 @@ TEST_CASE_METHOD(Fixture,
   std::vector<ur_device_handle_t> devices(2);
   uint32_t count = 0;
   ok(urDeviceGet(platform, UR_DEVICE_TYPE_ALL, 2, devices.data(), &count));
-  if (count < 2 &&
-      get<uint32_t>(urDeviceGetInfo, device, UR_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES) >= 2) {
-    const ur_device_partition_property_t singly{UR_DEVICE_PARTITION_EQUALLY, {1}};
-    const ur_device_partition_properties_t how{UR_STRUCTURE_TYPE_DEVICE_PARTITION_PROPERTIES,
-                                               nullptr, &singly, 1};
-    ok(urDevicePartition(device, &how, 2, devices.data(), &count));
-    for (auto* part : devices) {
-      own(part, urDeviceRelease);
-      CHECK(get<ur_device_handle_t>(urDeviceGetInfo, part, UR_DEVICE_INFO_PARENT_DEVICE) == device);
-    }
-  }
-  devices.resize(std::min(count, 2U));
+  if (count < 2) devices = two_sub_devices();
+  if (devices.empty()) devices = {device};
   if (devices.size() == 1) WARN("this machine has one device, which cannot be partitioned");
   use_devices(devices);
 
@@ -61,6 +51,34 @@ TEST_CASE_METHOD(Fixture,
     ok(urQueueFinish(on));
     for (int& value : expected) value = (value + 1) * 3;
     CHECK(read(buffer) == expected);
+  }
+}
+
+// SYCL does this on every backend but OpenCL, and a trace of it may replay on any.
+TEST_CASE_METHOD(Fixture, "a sub-device works in its parent's context") {
+  for (auto* part : two_sub_devices()) {
+    auto* program = make_program("images");
+    ok(urProgramBuildExp(program, 1, &part, ""));
+    auto* kernel = make_kernel(program, "beside_images");
+    CHECK(get<size_t>(urKernelGetGroupInfo, kernel, part, UR_KERNEL_GROUP_INFO_WORK_GROUP_SIZE) >
+          0);
+    queue = make_queue(0, part);
+    CHECK(get<ur_device_handle_t>(urQueueGetInfo, queue, UR_QUEUE_INFO_DEVICE) == part);
+    CHECK(run_for_int(kernel) == 5);
+    void* memory = nullptr;
+    ok(urUSMDeviceAlloc(context, part, nullptr, nullptr, 4, &memory));
+    ok(urUSMFree(context, memory));
+  }
+}
+
+TEST_CASE_METHOD(Fixture, "a program builds with the options that SYCL gives any backend") {
+  for (const char* options :
+       {"-ze-opt-level=2 -ze-take-global-address -ze-fp32-correctly-rounded-divide-sqrt",
+        "-ze-opt-disable -igc_opts 'PartitionUnit=1,SubroutineThreshold=50000'",
+        "-cl-opt-disable"}) {
+    auto* program = make_program("images");
+    ok(urProgramBuild(context, program, options));
+    CHECK(run_for_int(make_kernel(program, "beside_images")) == 5);
   }
 }
 
@@ -99,8 +117,9 @@ TEST_CASE_METHOD(Fixture,
 
   auto* program = make_program("kernels");
   const int value = 42;
-  const ur_specialization_constant_info_t constant{7, sizeof value, &value};
-  ok(urProgramSetSpecializationConstants(program, 1, &constant));
+  // SYCL also sets constants that the module lacks.
+  const ur_specialization_constant_info_t constants[]{{7, 4, &value}, {1000, 4, &value}};
+  ok(urProgramSetSpecializationConstants(program, 2, constants));
   ok(urProgramBuildExp(program, 1, &device, ""));
   CHECK(run_for_int(make_kernel(program, "write_constant")) == 42);
 
@@ -204,6 +223,23 @@ TEST_CASE_METHOD(Fixture,
   ok(urProgramBuild(context, own(program, urProgramRelease), ""));
   CHECK(get<size_t>(urKernelGetGroupInfo, make_kernel(program, "beside_images"), device,
                     UR_KERNEL_GROUP_INFO_COMPILE_MAX_LINEAR_WORK_GROUP_SIZE) == 64);
+}
+
+TEST_CASE_METHOD(Fixture, "a binary keeps its required work-group size beside other metadata") {
+  auto* built = build("sycl_kernels");
+  auto size = get<size_t>(urProgramGetInfo, built, UR_PROGRAM_INFO_BINARY_SIZES);
+  Bytes binary(size);
+  const uint8_t* bytes = binary.data();
+  ok(urProgramGetInfo(built, UR_PROGRAM_INFO_BINARIES, sizeof bytes, &bytes, nullptr));
+  const ur_program_metadata_t limit{
+      "_ZTS8Required@max_linear_work_group_size", UR_PROGRAM_METADATA_TYPE_UINT32, 4, {64}};
+  const ur_program_properties_t properties{UR_STRUCTURE_TYPE_PROGRAM_PROPERTIES, nullptr, 1,
+                                           &limit};
+  ur_program_handle_t program = nullptr;
+  ok(urProgramCreateWithBinary(context, 1, &device, &size, &bytes, &properties, &program));
+  ok(urProgramBuild(context, own(program, urProgramRelease), ""));
+  CHECK(get<Size3>(urKernelGetGroupInfo, make_kernel(program, "_ZTS8Required"), device,
+                   UR_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE) == Size3{2, 4, 8});
 }
 
 TEST_CASE_METHOD(Fixture,

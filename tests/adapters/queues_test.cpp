@@ -107,6 +107,43 @@ TEST_CASE_METHOD(Fixture,
   CHECK(download(values, 24) == Ints(24, 10));
 }
 
+TEST_CASE_METHOD(Fixture, "an out-of-order queue puts no command behind its only unfinished one") {
+  // A GPU's streams may share an engine, and Intel's CPU runtime may have one worker.
+  auto* platform = get<ur_platform_handle_t>(urDeviceGetInfo, device, UR_DEVICE_INFO_PLATFORM);
+  if (!get_text(urPlatformGetInfo, platform, UR_PLATFORM_INFO_NAME).starts_with("Portable") ||
+      get<uint32_t>(urDeviceGetInfo, device, UR_DEVICE_INFO_MAX_COMPUTE_UNITS) < 2) {
+    SKIP("only PoCL on two cores is sure to run two streams side by side");
+  }
+  auto* on = make_queue(out_of_order);
+  int* value = upload({0}, UR_USM_TYPE_HOST);
+  close_gate(on);
+  for (int i = 0; i < 20; ++i) {
+    ur_event_handle_t event = nullptr;
+    ok(urEnqueueUSMFill(on, value, sizeof i, &i, sizeof i, 0, nullptr, &event));
+    own(event, urEventRelease);
+    REQUIRE(eventually([&] { return is_complete(event); }));
+  }
+  CHECK(*value == 19);
+}
+
+TEST_CASE_METHOD(Fixture, "a context lasts until the commands of its released queues have ended") {
+  ur_context_handle_t brief = nullptr;
+  ur_queue_handle_t on = nullptr;
+  ur_mem_handle_t buffer = nullptr;
+  Ints values(1 << 21);
+  const size_t size = values.size() * sizeof(int);
+  const int seven = 7;
+  ok(urContextCreate(1, &device, nullptr, &brief));
+  ok(urQueueCreate(brief, device, nullptr, &on));
+  ok(urMemBufferCreate(brief, UR_MEM_FLAG_READ_WRITE, size, nullptr, &buffer));
+  ok(urEnqueueMemBufferFill(on, buffer, &seven, 4, 0, size, 0, nullptr, nullptr));
+  ok(urEnqueueMemBufferRead(on, buffer, false, 0, size, values.data(), 0, nullptr, nullptr));
+  ok(urQueueRelease(on));
+  ok(urMemRelease(buffer));
+  ok(urContextRelease(brief));
+  CHECK((values == Ints(values.size(), 7)));
+}
+
 TEST_CASE_METHOD(Fixture,
                  "what is released while a command needs it lasts until the command ends") {
   int* result = upload({0, 0}, UR_USM_TYPE_HOST);

@@ -115,6 +115,10 @@ TEST_CASE("random race-free programs replay, and diverge if one launch is lost")
     if (seed % 4 >= 2)
       box.expect("match", options + Words{"--save", "run.urr", "--force"}, tracking);
     box.expect("match", options + Words{"--adapter", "builtin"}, tracking);
+    if (has_level_zero()) {
+      box.expect("match", options + on_level_zero + Words{"--adapter", "builtin"},
+                 level_zero_stand_in());
+    }
     box.expect("diverged", options, tracking + with_fault("skip-launch:" + recorded.out));
   }
 }

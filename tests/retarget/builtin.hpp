@@ -1,4 +1,5 @@
-// Replays a trace from Intel's CPU device through urr's own OpenCL adapter, on both runtimes.
+// Replays a trace from Intel's CPU device through urr's own adapters: OpenCL on both runtimes, and
+// Level Zero on the stand-in driver.
 #pragma once
 
 #include "tests/end_to_end/harness.hpp"
@@ -20,6 +21,21 @@ inline void expect_match_or_lack(const Sandbox& box, const std::string& name, co
   CHECK_THAT(report.at("stop").at("reason"), ContainsSubstring(lack->second));
 }
 
+/// Puts the stand-in driver beneath the Level Zero loader and its validation layer.
+inline Environment level_zero_stand_in() {
+  return {{"ZE_ENABLE_ALT_DRIVERS", built("tests/level_zero/libze_stand_in.so")},
+          {"ZE_ENABLE_VALIDATION_LAYER", "1"},
+          {"ZE_ENABLE_PARAMETER_VALIDATION", "1"},
+          {"ZE_ENABLE_HANDLE_LIFETIME", "1"}};
+}
+
+inline const Words on_level_zero{"--device", "level_zero:0"};
+
+/// False if the build has left the stand-in out.
+inline bool has_level_zero() {
+  return std::filesystem::exists(level_zero_stand_in().at("ZE_ENABLE_ALT_DRIVERS"));
+}
+
 /// For a sample, or a case that matches on the system's adapter.
 inline void check_builtin_adapter(const Sandbox& box, const Words& program, const Words& options) {
   const std::string& name = program.back();
@@ -27,13 +43,23 @@ inline void check_builtin_adapter(const Sandbox& box, const Words& program, cons
   Lacks lacks{{"cooperative_launch", "no cooperative launch"}};
   expect_match_or_lack(box, name, lacks, options, {});
 
+  if (program.front().ends_with("aot_cases") || name == "native_binary") {
+    lacks[name] = "native binary";
+  }
+  if (has_level_zero()) {
+    INFO("on Level Zero");
+    Lacks without_images = lacks;
+    if (name.starts_with("image_") || name.starts_with("sampled_image_")) {
+      without_images[name] = "no images";
+    }
+    expect_match_or_lack(box, name, without_images, options + on_level_zero, level_zero_stand_in());
+  }
+
   const char* prefix = std::getenv("URR_TEST_POCL");
   if (prefix == nullptr) return;
   INFO("on PoCL");
   const Environment pocl{{"OCL_ICD_VENDORS", std::string(prefix) + "/etc/OpenCL/vendors"}};
-  if (program.front().ends_with("aot_cases") || name == "native_binary") {
-    lacks[name] = "native binary";
-  } else if (program.front().ends_with("device_global_cases")) {
+  if (program.front().ends_with("device_global_cases")) {
     lacks[name] = "device globals";
   } else if (name == "compile_and_link" || name.starts_with("program_variable")) {
     lacks[name] = "OpenCL C version 2.0";
