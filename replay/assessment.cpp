@@ -135,7 +135,7 @@ Position Assessment::position_of(const Case& known, std::uint64_t offset, Elemen
   position.pitch = findings.pitch;
   if (findings.memory == nullptr || !provenance_) return position;
   position.allocation = findings.memory->created;
-  if (findings.offset == known.subject.origin)
+  if (position.pitch == 0 && findings.offset == known.subject.origin)
     position.pitch = provenance_->pitch_of(*findings.memory);
   return position;
 }

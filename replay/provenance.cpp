@@ -260,7 +260,8 @@ void Provenance::follow(const fb::Note& note) {
   } else if (const fb::Download* result = note.body_as_Download()) {
     forget(0, result->contents()->runs());
     const auto found = downloads_.find(CallId{result->call()});
-    if (found == downloads_.end() || has_rows(found->second.from)) return;
+    if (found == downloads_.end() || !have_same_layout(found->second.from, found->second.to))
+      return;
     const Download& download = found->second;
     for (const fb::Run& run : trace::span_of(result->contents()->runs())) {
       const std::uint64_t begin = run.address() - download.to.start + download.from.start;
@@ -298,11 +299,8 @@ Provenance::Findings Provenance::find(std::uint64_t records, CallId command, Loc
   } else if (const auto found = downloads_.find(command); found != downloads_.end()) {
     const auto& [source, from, to] = found->second;
     if (!is_ordinary(source)) findings.memory = source;
-    if (has_rows(from) || has_rows(to)) {
-      findings.pitch = to.row_pitch;
-    } else {
-      findings.offset = offset - to.start + from.start;
-    }
+    if (has_rows(to)) findings.pitch = to.row_pitch;
+    if (have_same_layout(from, to)) findings.offset = offset - to.start + from.start;
   }
   return findings;
 }

@@ -13,6 +13,12 @@ struct Location {
   Address address = 0;
 };
 
+/// Whether a copy moves all of its bytes by the same distance.
+inline bool have_same_layout(const schema::Box& from, const schema::Box& to) {
+  return (to.height <= 1 || from.row_pitch == to.row_pitch) &&
+         (to.depth <= 1 || from.slice_pitch == to.slice_pitch);
+}
+
 /// The whole memories, but for ordinary ones, that a kernel may write through pointers in memory.
 std::vector<const analysis::Memory*> written_indirectly(analysis::Accesses& accesses,
                                                         const analysis::Operation& operation);

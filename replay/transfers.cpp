@@ -25,10 +25,10 @@ void Transfers::add_operand(Operands& operands, const Record& call, const Operan
       operand.image != Field::none ? buffers_->find(call.get(operand.image)).shape : MemoryShape{};
   const Box box = box_of(call, operand, image);
   HostMemory& host = operands.host;
+  (is_written ? operands.to : operands.from) = box;
   if (operand.buffer != Field::none && !is_written) {
     host.source = buffers_->find(call.get(operand.buffer)).description();
-    operands.source_offset =
-        operand.offset != Field::none ? std::optional(box.start) : std::nullopt;
+    if (operand.image == Field::none) operands.source_offset = box.start;
   }
   const Address pointer = call.get(operand.pointer);
   if (pointer == 0) return;
@@ -39,7 +39,7 @@ void Transfers::add_operand(Operands& operands, const Record& call, const Operan
     operands.pointers.push_back({operand.pointer, pointer, usm->translate(pointer)});
     if (is_written) return;
     host.source = usm->description();
-    if (box.height == 1) operands.source_offset = pointer - usm->recorded.begin;
+    operands.source_offset = pointer - usm->recorded.begin;
     return;
   }
   operands.pointers.push_back({operand.pointer, pointer});
@@ -56,6 +56,7 @@ Operands Transfers::operands_of(const Record& call) {
   HostMemory& host = operands.host;
   if (host.writes.empty()) return operands;
   const Range hull = host.writes.hull();
+  if (!have_same_layout(operands.from, operands.to)) operands.source_offset.reset();
   host.start = hull.begin - operands.source_offset.value_or(0);
   if (call.has(Field::name))
     host.source = format("the device global \"{}\"", call.text(Field::name));

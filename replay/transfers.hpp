@@ -17,7 +17,9 @@ struct Operands {
   /// The addresses that staging must span.
   Ranges spans;
   HostMemory host;
-  /// Where a plain copy starts in its source.
+  Box from;
+  Box to;
+  /// Where a copy starts in its source, unless it changes the layout.
   std::optional<std::uint64_t> source_offset;
 
   /// Sets the call's pointers.
