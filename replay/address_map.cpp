@@ -30,8 +30,8 @@ std::vector<AllocationPointer> AddressMap::add(const AllocationPointer& allocati
     for (const Address end : {allocation->recorded.begin, allocation->recorded.end}) {
       upper_halves_.emplace(end >> 32, allocation->translate(end) >> 32);
     }
-    shifts_.insert({allocation->live, allocation->translate(allocation->recorded.end)},
-                   allocation->translate(0));
+    live_index_.insert({allocation->live, allocation->translate(allocation->recorded.end)},
+                       allocation);
     if (lower_halves_.size() > max_freed) lower_halves_.clear();
     lower_halves_[static_cast<std::uint32_t>(allocation->translate(0))] = allocation->recorded;
   }
@@ -51,7 +51,9 @@ void AddressMap::remove(Allocation& allocation) {
     freed_order_.pop_front();
   }
   if (++frees_ % max_freed == 0 && index_.size() > 2 * max_freed) {
-    index_.erase_if([](const AllocationPointer& entry) { return !entry->is_live; });
+    for (Index* index : {&index_, &live_index_}) {
+      index->erase_if([](const AllocationPointer& entry) { return !entry->is_live; });
+    }
   }
 }
 
@@ -112,13 +114,14 @@ void AddressMap::relocate_value(std::span<std::byte> value, std::span<const std:
 
 /// Enough numbers of an address's size hit some allocation. Their hits are told from pointers by
 /// being about as few as chance predicts from the misses.
-bool AddressMap::are_hits_by_chance(Bytes bytes, std::size_t first, std::size_t step) {
+bool AddressMap::are_hits_by_chance(Index& index, Bytes bytes, std::size_t first,
+                                    std::size_t step) const {
   constexpr double address_space = 0x1p47;
   constexpr double least_likelihood = 0.005;
   const double hit_rate = static_cast<double>(live_bytes_) / address_space;
   if (static_cast<double>(bytes.size()) * hit_rate < least_likelihood) return false;
   double hits = 0;
-  index_.scan(bytes, first, step, [&](std::size_t, Address, auto&) { ++hits; });
+  index.scan(bytes, first, step, [&](std::size_t, Address, auto&) { ++hits; });
   if (hits == 0) return false;
 
   double candidates = 0;
@@ -149,11 +152,12 @@ void AddressMap::relocate_memory(std::span<std::byte> bytes, Address recorded) {
 }
 
 void AddressMap::restore_pointers(std::span<std::byte> bytes, Address recorded) {
-  const auto restore = [&](std::size_t offset, Address pointer, const auto& slot) {
-    store(&bytes[offset], pointer - slot.entry);
+  if (!relocates_memory_) return;
+  const auto restore = [&](std::size_t offset, Address pointer, const Allocation&) {
+    store(&bytes[offset], pointer);
   };
-  shifts_.scan(bytes, 0, step_, restore);
-  if (step_ != 1 && recorded % 8 != 0) shifts_.scan(bytes, -recorded % 8, step_, restore);
+  scan(live_index_, bytes, 0, step_, restore);
+  if (step_ != 1 && recorded % 8 != 0) scan(live_index_, bytes, -recorded % 8, step_, restore);
 }
 
 bool AddressMap::is_same_pointer(Address expected, Address actual) {

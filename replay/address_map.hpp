@@ -88,17 +88,25 @@ class AddressMap {
   bool is_same_pointer(Address expected, Address actual);
 
  private:
+  using Index = AddressIndex<AllocationPointer>;
+
+  /// The visitor gets pointers as they were recorded.
   template <typename Visit>
   void scan(Bytes bytes, std::size_t first, std::size_t step, const Visit& visit) {
-    const bool is_chance = are_hits_by_chance(bytes, first, step);
+    scan(index_, bytes, first, step, visit);
+  }
+  template <typename Visit>
+  void scan(Index& index, Bytes bytes, std::size_t first, std::size_t step, const Visit& visit) {
+    const bool is_chance = are_hits_by_chance(index, bytes, first, step);
     std::size_t free_from = 0;
-    index_.scan(bytes, first, step, [&](std::size_t offset, Address pointer, auto& slot) {
-      if (offset < free_from || (is_chance && !slot.entry->is_at_an_end(pointer))) return;
+    index.scan(bytes, first, step, [&](std::size_t offset, Address pointer, auto& slot) {
+      const Address recorded = &index == &index_ ? pointer : pointer - slot.entry->translate(0);
+      if (offset < free_from || (is_chance && !slot.entry->is_at_an_end(recorded))) return;
       free_from = offset + sizeof pointer;
-      visit(offset, pointer, *slot.entry);
+      visit(offset, recorded, *slot.entry);
     });
   }
-  bool are_hits_by_chance(Bytes bytes, std::size_t first, std::size_t step);
+  bool are_hits_by_chance(Index& index, Bytes bytes, std::size_t first, std::size_t step) const;
   bool is_part_of_same_pointer(Address expected, Address actual) const;
   void relocate_words(std::span<std::byte> bytes, std::size_t first, std::size_t step);
 
@@ -106,9 +114,9 @@ class AddressMap {
   bool relocates_memory_;
   bool lists_relocations_;
   std::size_t step_;
-  AddressIndex<AllocationPointer> index_;
-  /// By live address: how far the allocation was moved.
-  AddressIndex<Address> shifts_;
+  /// By recorded address, and by live one.
+  Index index_;
+  Index live_index_;
   /// Freed allocations by how far they were moved, since dangling pointers stay in memory. The
   /// oldest are forgotten.
   std::unordered_multimap<Address, Range> freed_;

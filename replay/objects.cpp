@@ -30,6 +30,12 @@ int Objects::release(HandleType type, Handle recorded) {
   return found == objects.end() || found->second.references == 0 ? -1 : --found->second.references;
 }
 
+bool Objects::is_held(HandleType type, Handle recorded) const {
+  const auto& objects = objects_[static_cast<int>(type)];
+  const auto found = objects.find(recorded);
+  return found != objects.end() && found->second.references > 0;
+}
+
 Handle Objects::resolve(HandleType type, Handle recorded) {
   const auto& objects = objects_[static_cast<int>(type)];
   if (const auto found = objects.find(recorded); found != objects.end()) return found->second.live;

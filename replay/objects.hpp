@@ -27,6 +27,7 @@ class Objects final : public Resolver {
   /// held none, as for the program that a failed link gives.
   int retain(HandleType type, Handle recorded);
   int release(HandleType type, Handle recorded);
+  bool is_held(HandleType type, Handle recorded) const;
 
   Handle resolve(HandleType type, Handle recorded) override;
   std::vector<std::byte> payload(Extents extents) override { return reader_->read(extents); }

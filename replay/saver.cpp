@@ -135,26 +135,40 @@ void Saver::add_unchecked(CallId call) {
                               "its outputs were not saved, as a command was still running")));
 }
 
-/// Host-visible memory is compared in any trace.
-void Saver::save(CallId call, const Memory& memory, const Ranges& offsets) {
-  const bool is_mem = memory.kind == Memory::Kind::buffer || memory.kind == Memory::Kind::image;
-  const bool is_on_device = is_mem || memory.kind == Memory::Kind::device_usm ||
-                            (memory.kind == Memory::Kind::device_global && memory.address != 0);
-  if (!is_on_device || !memory.is_live()) return;
-  // An image is read in whole rows.
-  const std::uint64_t step = memory.kind == Memory::Kind::image ? memory.size : part_size;
-  for (const Range range : offsets& Range{0, memory.size}) {
+void Saver::save(CallId call, Handle mem, const Ranges& ranges, std::uint64_t step) {
+  for (const Range range : ranges) {
     for (std::uint64_t begin = range.begin; begin < range.end; begin += step) {
-      const Location start{is_mem ? memory.handle : 0, (is_mem ? 0 : memory.address) + begin};
-      const std::uint64_t size = std::min(step, range.end - begin);
-      std::vector<std::byte> bytes = outputs_->read(start, size);
-      context_->addresses.restore_pointers(bytes, start.address);
-      add({Range{start.address, start.address + size}, std::move(bytes)},
-          [&](Builder& builder, auto contents) {
-            return fb::CreateOutput(builder, number(call), start.mem, contents);
-          });
+      const Range run{begin, std::min(begin + step, range.end)};
+      std::vector<std::byte> bytes = outputs_->read({mem, begin}, run.size());
+      context_->addresses.restore_pointers(bytes, begin);
+      add({run, std::move(bytes)}, [&](Builder& builder, auto contents) {
+        return fb::CreateOutput(builder, number(call), mem, contents);
+      });
       context_->board.step();
     }
+  }
+}
+
+/// Host-visible memory is compared in any trace.
+void Saver::save(CallId call, const Memory& memory, Ranges offsets) {
+  if (!memory.is_live()) return;
+  offsets = offsets & Range{0, memory.size};
+  if (memory.kind == Memory::Kind::device_usm ||
+      (memory.kind == Memory::Kind::device_global && memory.address != 0)) {
+    save(call, 0, offsets.shifted(memory.address), part_size);
+  } else if (memory.kind == Memory::Kind::image) {
+    save(call, memory.handle, Range{0, memory.size}, memory.size);
+  } else if (memory.kind == Memory::Kind::buffer) {
+    // The program may have released the buffer, and kept only parts of it.
+    const auto save_through = [&](Handle mem) {
+      const auto [owner, part] = accesses_.find_mem(mem);
+      if (owner != &memory || !context_->objects.is_held(HandleType::mem, mem)) return;
+      save(call, mem, (offsets & part).shifted(-part.begin), part_size);
+      offsets = offsets - part;
+    };
+    save_through(memory.handle);
+    for (auto at = sub_buffers_.begin(); at != sub_buffers_.end() && !offsets.empty(); ++at)
+      save_through(*at);
   }
 }
 
@@ -170,8 +184,7 @@ void Saver::save_outputs(CallId call) {
     for (const analysis::Access& access : operation.accesses) {
       if (!access.writes || access.memory->kind == Memory::Kind::ordinary) continue;
       Ranges& ranges = written[access.memory->index];
-      const bool is_image = access.memory->kind == Memory::Kind::image;
-      ranges = ranges | (is_image ? Range{0, access.memory->size} : access.hull());
+      ranges = ranges | access.hull();
     }
     for (const Memory* memory : written_indirectly(accesses_, operation)) {
       written[memory->index] = Range{0, memory->size};
@@ -189,6 +202,8 @@ void Saver::before(const Call& record) {
     save_all_memory(record.id);
   }
   operations_ = accesses_.add(record);
+  if (record.function() == Function::urMemBufferPartition)
+    sub_buffers_.insert(record.arguments.get(Field::phMem));
 }
 
 void Saver::after(const Call& record) {

@@ -31,7 +31,8 @@ class Saver {
   void pass_process(const fb::Process& process);
   void save_outputs(CallId call);
   void save_all_memory(CallId call);
-  void save(CallId call, const analysis::Memory& memory, const Ranges& offsets);
+  void save(CallId call, const analysis::Memory& memory, Ranges offsets);
+  void save(CallId call, Handle mem, const Ranges& ranges, std::uint64_t step);
   void add_unchecked(CallId call);
   /// make(builder, contents) returns the note's body.
   template <typename Make>
@@ -43,6 +44,7 @@ class Saver {
   std::unique_ptr<ResultSink> sink_;
   analysis::Accesses accesses_;
   std::span<const analysis::Operation> operations_;
+  std::set<Handle> sub_buffers_;
   /// The trace has every command's outputs already.
   bool has_outputs_;
   bool has_begun_;

@@ -19,5 +19,15 @@ target_compile_definitions(end_to_end_tests PRIVATE URR_BUILD_DIR="${PROJECT_BIN
                                                     URR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(end_to_end_tests urr urr_faults)
 
+# The tests of verdicts and options again, with their replays on urr's own adapters.
+function(urr_repeat_verdict_tests device exclusions)
+  set(name "end_to_end: verdicts and options hold on the builtin adapter, on ${device}")
+  add_test(NAME "${name}" COMMAND end_to_end_tests --filenames-as-tags
+                                  "[#verdicts_test]${exclusions},[#options_test]${exclusions}")
+  set_tests_properties("${name}" PROPERTIES ENVIRONMENT URR_TEST_REPLAY_ON=${device} COST 100)
+endfunction()
+urr_repeat_verdict_tests(opencl "~[system]")
+urr_repeat_verdict_tests(pocl "~[system]")
+
 configure_file(list_cases.cmake.in list_cases.cmake @ONLY)
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${CMAKE_CURRENT_BINARY_DIR}/list_cases.cmake")

@@ -121,6 +121,16 @@ TEST_CASE("a good device's results replace those of a run that went wrong when i
   CHECK(box.expect("diverged", {}, fault).report.at("culprit").at("call") == call);
 }
 
+TEST_CASE("a saved replay keeps pointers, images and parts of released buffers right") {
+  const Sandbox box;
+  box.record(GENERATE(ur_case("sub_buffers"), ur_case("image_write_copy_read"),
+                      sycl_case("hashes_that_hit_an_allocation"),
+                      sycl_case("list_built_by_a_kernel")));
+  const std::uint64_t observed =
+      box.expect("match", {"--save", "run.urr", "--force"}).number("checked_bytes");
+  CHECK(box.expect("match", {"--strict"}).number("checked_bytes") > observed);
+}
+
 TEST_CASE("a reference that fails gives no verdict on the other device, and saves nothing") {
   const Sandbox box;
   box.record(ur_case("chain_of_twelve_kernels"));

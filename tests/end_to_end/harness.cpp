@@ -8,6 +8,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "tests/retarget/builtin.hpp"
+
 namespace urr::tests {
 namespace {
 
@@ -98,7 +100,17 @@ Outcome Sandbox::run(const Words& command, const Environment& environment,
 }
 
 Outcome Sandbox::urr(const Words& arguments, const Environment& environment) const {
-  return run(Words{built("bin/urr")} + arguments, environment);
+  const Words command = Words{built("bin/urr")} + arguments;
+  const char* elsewhere = std::getenv("URR_TEST_REPLAY_ON");
+  if (elsewhere == nullptr || arguments.empty() || arguments.front() != "replay" ||
+      std::ranges::count(arguments, "--adapter") != 0) {
+    return run(command, environment);
+  }
+  const Words builtin = command + Words{"--adapter", "builtin"};
+  if (std::string_view(elsewhere) == "level_zero")
+    return run(builtin + on_level_zero, environment + level_zero_stand_in());
+  return run(builtin,
+             std::string_view(elsewhere) == "pocl" ? environment + on_pocl() : environment);
 }
 
 Outcome Sandbox::try_record(const Words& program, const Words& options,

@@ -62,6 +62,8 @@ class Sandbox {
 
   Outcome run(const Words& command, const Environment& environment = {},
               const std::string& input = {}) const;
+  /// URR_TEST_REPLAY_ON=opencl|pocl|level_zero moves each replay that names no adapter to that
+  /// device of the builtin ones.
   Outcome urr(const Words& arguments, const Environment& environment = {}) const;
   Outcome try_record(const Words& program, const Words& options = {},
                      const Environment& environment = {}) const;

@@ -71,7 +71,7 @@ TEST_CASE("option --fill sets new memory, and bytes that nothing wrote never div
   box.expect("match", {"--strict"});
 }
 
-TEST_CASE("option --outputs all works on buffers, images, graphs and pointers") {
+TEST_CASE("option --outputs all works on buffers, images, graphs and pointers", "[images]") {
   const Sandbox box;
   const Words program =
       GENERATE(Words{built("samples/stencil")}, ur_case("sampled_image_copies_its_host_memory"),
@@ -106,7 +106,7 @@ TEST_CASE("option --schedule serial waits after each command") {
   CHECK(commands_in_a_row("recorded") > 1);
 }
 
-TEST_CASE("option --device is given once for all recorded devices, or once for each") {
+TEST_CASE("option --device is given once for all recorded devices, or once for each", "[system]") {
   const Sandbox box;
   box.record(ur_case(GENERATE("sub_devices_in_one_context", "sub_devices_in_two_contexts")));
   const std::size_t devices = box.info().at("devices").size();

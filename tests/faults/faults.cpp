@@ -91,6 +91,12 @@ void corrupt_download(Call& call) {
   pointer_to(call.arguments.get(Field::pDst))[5] ^= std::byte{0x80};
 }
 
+/// A driver's LLVM may have a handler that returns, for a real fault to come again.
+void crash(Call& /*call*/) {
+  std::signal(SIGSEGV, SIG_DFL);
+  std::raise(SIGSEGV);
+}
+
 void write_past_first_row(Call& call) {
   change_usm<std::byte>(call, call.arguments.get(Field::pDst) + call.arguments.get(Field::width),
                         flipped);
@@ -134,7 +140,7 @@ std::optional<Fault> make_fault(std::string_view name) {
 
       {"corrupt-padding",
        {.applies_to = calls_to(Function::urEnqueueUSMMemcpy2D), .after = write_past_first_row}},
-      {"crash", {.applies_to = is_launch, .before = [](Call&) { std::raise(SIGSEGV); }}},
+      {"crash", {.applies_to = is_launch, .before = crash}},
       {"hang", {.applies_to = is_launch, .before = [](Call&) { sleep(3600); }}},
       {"lose-device",
        {.applies_to = is_launch, .replace = fail_with(ur::result::error_device_lost)}},

@@ -36,6 +36,12 @@ inline bool has_level_zero() {
   return std::filesystem::exists(level_zero_stand_in().at("ZE_ENABLE_ALT_DRIVERS"));
 }
 
+inline Environment on_pocl() {
+  const char* prefix = std::getenv("URR_TEST_POCL");
+  if (prefix == nullptr) SKIP("URR_TEST_POCL is not set");
+  return {{"OCL_ICD_VENDORS", std::string(prefix) + "/etc/OpenCL/vendors"}};
+}
+
 /// For a sample, or a case that matches on the system's adapter.
 inline void check_builtin_adapter(const Sandbox& box, const Words& program, const Words& options) {
   const std::string& name = program.back();
@@ -55,16 +61,14 @@ inline void check_builtin_adapter(const Sandbox& box, const Words& program, cons
     expect_match_or_lack(box, name, without_images, options + on_level_zero, level_zero_stand_in());
   }
 
-  const char* prefix = std::getenv("URR_TEST_POCL");
-  if (prefix == nullptr) return;
+  if (std::getenv("URR_TEST_POCL") == nullptr) return;
   INFO("on PoCL");
-  const Environment pocl{{"OCL_ICD_VENDORS", std::string(prefix) + "/etc/OpenCL/vendors"}};
   if (program.front().ends_with("device_global_cases")) {
     lacks[name] = "device globals";
   } else if (name == "compile_and_link" || name.starts_with("program_variable")) {
     lacks[name] = "OpenCL C version 2.0";
   }
-  expect_match_or_lack(box, name, lacks, options, pocl);
+  expect_match_or_lack(box, name, lacks, options, on_pocl());
 }
 
 }  // namespace urr::tests
