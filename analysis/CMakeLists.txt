@@ -2,11 +2,20 @@ add_library(
   urr_analysis STATIC
   accesses.cpp
   call_json.cpp
+  changes.cpp
+  check.cpp
   dependencies.cpp
   device_clock.cpp
+  diff.cpp
+  history.cpp
   identities.cpp
   launches.cpp
   note_json.cpp
+  ordering.cpp
+  outline.cpp
+  pairing.cpp
+  races.cpp
+  regions.cpp
   selection.cpp)
 target_link_libraries(urr_analysis PUBLIC urr_trace urr_spirv nlohmann_json::nlohmann_json)
 urr_use_precompiled_headers(urr_analysis)

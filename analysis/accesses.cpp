@@ -199,6 +199,7 @@ void Accesses::add_allocation(const trace::Call& call) {
   const std::uint64_t size = allocation_size(call.arguments);
   if (address == 0 || address + size < address) return;
   Memory& memory = make(usm_kind(call.function()), call.id);
+  memory.created_by = call.function();
   memory.number = ++allocation_count_;
   memory.address = address;
   memory.size = std::min(size, unbounded);
@@ -228,6 +229,7 @@ void Accesses::add_mem(const trace::Call& call) {
         advanced(parent.part.begin, 1, record.child(Field::pRegion).get(Field::origin));
   } else {
     mem.memory = &make(mem.shape.is_image ? Memory::Kind::image : Memory::Kind::buffer, call.id);
+    mem.memory->created_by = call.function();
     mem.memory->number = mem_count_;
     mem.memory->handle = handle;
     mem.memory->size = size;
@@ -500,7 +502,7 @@ void Accesses::add(const fb::Note& note) {
   if (const fb::Input* input = note.body_as_Input()) {
     std::set<Address>& found = inputs_[input->thread()];
     scan_contents(input->contents(), found);
-    if (input->references() != nullptr && input->references()->size() != 0) {
+    if (input->references() != nullptr && !input->references()->empty()) {
       const std::set<Address>& downloaded = pointers_[&memories_.front()];
       found.insert(downloaded.begin(), downloaded.end());
     }

@@ -39,6 +39,7 @@ struct Memory {
   std::uint64_t pitch = 0;
   CallId created{};
   CallId freed{};
+  schema::Function created_by{};
   std::string variable;
 
   static constexpr std::uint64_t unbounded = std::uint64_t{1} << 62;

@@ -88,6 +88,9 @@ void Dependencies::add_command(const trace::Call& call) {
   step_.is_command = true;
   step_.blocks = about.blocking != Field::none && record.get(about.blocking) != 0;
   Queue& queue = queues_[step_.queue];
+  step_.is_in_order = queue.in_order;
+  step_.previous.reset();
+  if (queue.in_order && !queue.open.empty()) step_.previous = queue.open.back();
 
   const auto wait_list = record.array(Field::phEventWaitList);
   for (const Handle event : wait_list) {

@@ -41,6 +41,9 @@ struct Step {
   bool blocks = false;
   /// Zero for a wait for events.
   Handle queue = 0;
+  /// For a command: whether its queue is in order, and if so the slot of the command before.
+  bool is_in_order = false;
+  std::optional<std::uint32_t> previous;
   /// Direct dependencies, each once. What follows from them by transitivity may be left out.
   std::vector<Dependency> after;
 };
@@ -53,6 +56,8 @@ class Dependencies {
 
   /// The slot of the command that signals this event, if a call has made it.
   std::optional<std::uint32_t> slot_of(Handle event) const;
+  /// The slots of a queue's commands that no later one, and no wait, is known to follow.
+  std::span<const std::uint32_t> open_on(Handle queue) { return queues_[queue].open; }
 
  private:
   using Slot = std::uint32_t;

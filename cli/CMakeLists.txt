@@ -1,7 +1,9 @@
 add_library(
   urr_commands STATIC
   bench.cpp
+  check.cpp
   devices.cpp
+  diff.cpp
   dump.cpp
   export.cpp
   info.cpp

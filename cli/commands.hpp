@@ -17,6 +17,8 @@ void declare_bench(Command& command);
 void declare_devices(Command& command);
 void declare_info(Command& command);
 void declare_dump(Command& command);
+void declare_check(Command& command);
+void declare_diff(Command& command);
 void declare_export(Command& command);
 void declare_retarget(Command& command);
 

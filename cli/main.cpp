@@ -10,6 +10,8 @@ int main(int argc, char** argv) try {
       {"devices", "List the devices that a trace can replay on", declare_devices},
       {"info", "Summarise a trace", declare_info},
       {"dump", "Print every call of a trace", declare_dump},
+      {"check", "Find races and misuse of memory in a trace, with no device", declare_check},
+      {"diff", "Find the first difference between two traces", declare_diff},
       {"export", "Write a trace's kernels out for other tools", declare_export},
       {"retarget", "Add translated kernels to a trace, so that its replay needs no compiler",
        declare_retarget},

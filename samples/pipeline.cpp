@@ -1,9 +1,13 @@
 // Smooths a signal chunk by chunk. One queue uploads, one computes and one downloads, so that
 // the three overlap; events order them, and two slots of device memory take turns.
+//
+// With --omit-dependency, a kernel does not wait for the download of the slot that it overwrites.
+// That race seldom changes the result, and "urr check" finds it all the same.
 #include <sycl/sycl.hpp>
 
 #include <array>
 #include <cstdio>
+#include <string_view>
 #include <vector>
 
 class Smooth;
@@ -32,7 +36,7 @@ int amplify(int sample) {
   return sycl::min(3 * sample, 2000);
 }
 
-std::vector<int> process(const std::vector<int>& signal) {
+std::vector<int> process(const std::vector<int>& signal, bool omits_dependency) {
   const sycl::property::queue::in_order in_order;
   sycl::queue upload(in_order);
   sycl::queue compute(upload.get_context(), upload.get_device(), in_order);
@@ -51,7 +55,9 @@ std::vector<int> process(const std::vector<int>& signal) {
     int* out = slot.out;
     const std::size_t first = chunk * chunk_size;
     const sycl::event uploaded = upload.copy(&signal[first], in, chunk_size, slot.smoothed);
-    slot.smoothed = compute.parallel_for<Smooth>(chunk_size, {uploaded, slot.downloaded},
+    std::vector<sycl::event> ready{uploaded};
+    if (!omits_dependency) ready.push_back(slot.downloaded);
+    slot.smoothed = compute.parallel_for<Smooth>(chunk_size, ready,
                                                  [=](sycl::id<1> i) { out[i] = smooth(in, i); });
     const sycl::event amplified =
         compute.parallel_for<Amplify>(chunk_size, [=](sycl::id<1> i) { out[i] = amplify(out[i]); });
@@ -68,11 +74,17 @@ std::vector<int> process(const std::vector<int>& signal) {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  const bool omits_dependency = argc == 2 && std::string_view(argv[1]) == "--omit-dependency";
+  if (argc != 1 && !omits_dependency) {
+    std::fprintf(stderr, "usage: %s [--omit-dependency]\n", argv[0]);
+    return 2;
+  }
+
   std::vector<int> signal(chunk_count * chunk_size);
   for (std::size_t i = 0; i < signal.size(); ++i) signal[i] = static_cast<int>(i * i % 1009);
 
-  const std::vector<int> result = process(signal);
+  const std::vector<int> result = process(signal, omits_dependency);
   bool correct = true;
   long long sum = 0;
   for (std::size_t i = 0; i < signal.size(); ++i) {

@@ -22,16 +22,6 @@ Origins only(const Origin& origin) {
   return set;
 }
 
-/// Whether an imported function is the device's or the compiler's. Those touch only what their
-/// arguments point to; another module's function could do anything.
-bool is_library_function(std::string_view name) {
-  if (name.starts_with("_Z")) {
-    name.remove_prefix(std::min(name.find_first_not_of("0123456789", 2), name.size()));
-  }
-  return name.starts_with("__devicelib_") || name.starts_with("__spirv_") ||
-         name.starts_with("__itt_") || name.starts_with("__imf_");
-}
-
 class Tracer {
  public:
   Tracer(const Module& module, Kernel& kernel, Progress& progress)
@@ -451,6 +441,7 @@ class Tracer {
       case OpenClOp::vstorea_halfn_r: memory_.store(around(in[4]), origins(in[2])); return {};
       case OpenClOp::prefetch: return {};
       case OpenClOp::printf: return opaque(in.from(2), false);
+      default: break;
     }
     return opaque(in.from(2), true);
   }
@@ -500,6 +491,14 @@ void assume(Kernel& kernel, bool anything) {
 }
 
 }  // namespace
+
+bool is_library_function(std::string_view name) {
+  if (name.starts_with("_Z")) {
+    name.remove_prefix(std::min(name.find_first_not_of("0123456789", 2), name.size()));
+  }
+  return name.starts_with("__devicelib_") || name.starts_with("__spirv_") ||
+         name.starts_with("__itt_") || name.starts_with("__imf_");
+}
 
 std::uint64_t trace_pointers(const Module& module, const Function& entry, std::uint64_t step_limit,
                              Kernel& kernel) {

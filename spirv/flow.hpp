@@ -14,6 +14,10 @@
 
 namespace urr::spirv {
 
+/// Whether an imported function is the device's or the compiler's. Those touch only what their
+/// arguments point to; another module's function could do anything.
+bool is_library_function(std::string_view name);
+
 /// Narrows the "may" answers of `kernel`, whose parameters have their kinds and sizes. Code that
 /// it cannot see through, or that needs more than `step_limit` steps, leaves them all true.
 /// Returns the number of steps taken.

@@ -91,14 +91,21 @@ void Module::read(Instruction instruction) {
     case Op::group_decorate: read_decoration(instruction); return;
     case Op::type_struct_continued: add_members(last_struct_, instruction.operands); return;
     case Op::function_end: open_function_ = nullptr; return;
+    case Op::label:
+      if (open_function_ != nullptr) open_function_->branches.emplace_back();
+      break;
+    case Op::branch:
+    case Op::branch_conditional:
+    case Op::switch_on:
+      if (open_function_ != nullptr && !open_function_->branches.empty()) {
+        open_function_->branches.back() = instruction;
+      }
+      return;
     // These move no data, and hold literals that could be taken for ids.
     case Op::line:
     case Op::loop_control:
     case Op::loop_merge:
     case Op::selection_merge:
-    case Op::branch:
-    case Op::branch_conditional:
-    case Op::switch_on:
     case Op::lifetime_start:
     case Op::lifetime_stop: return;
     default: break;

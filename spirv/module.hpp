@@ -60,6 +60,8 @@ struct Function {
   std::vector<Id> parameters;
   /// Empty for an imported function.
   std::vector<Instruction> body;
+  /// For each label in the body, the branch that ends its block, or a nop.
+  std::vector<Instruction> branches;
   std::uint32_t value_count = 0;
 };
 

@@ -40,6 +40,13 @@ Environment adapter_after(const Outcome& on_stock_adapter) {
   return {{"UR_ADAPTERS_FORCE_LOAD", built("lib/urr/libur_adapter_urr_opencl.so")}};
 }
 
+/// The trace is of a correct program.
+void check_has_no_race(const Sandbox& box) {
+  const Json report = box.urr({"check", "run.urr", "--json"}).json();
+  INFO(report.dump(1));
+  for (const Json& finding : report.at("findings")) CHECK(finding.at("kind") != "race");
+}
+
 void check_round_trip(const Words& program) {
   const Sandbox box;
   Words options = program.back().starts_with("kernel_spins") ? Words{"--wait", "0.3"} : Words{};
@@ -50,6 +57,7 @@ void check_round_trip(const Words& program) {
   REQUIRE(native.status == 0);
   CHECK(recorded.out == native.out);
   CHECK_THAT(recorded.err, ContainsSubstring("; replayable\n"));
+  check_has_no_race(box);
 
   CHECK(box.expect("match", replay_options(program), tracking_on).number("checked_bytes") > 0);
   box.expect("diverged", {}, tracking_on + without_kernels);
@@ -59,10 +67,16 @@ void check_round_trip(const Words& program) {
   if (functions.contains("urCommandBufferCreateExp")) {
     box.expect("match", replay_options(program), with_fault("no-command-buffers"));
   }
-  if (functions.contains("urUSMHostAlloc") || functions.contains("urUSMSharedAlloc")) {
+  const bool is_sample = program.size() == 1;
+  if (is_sample || functions.contains("urUSMHostAlloc") || functions.contains("urUSMSharedAlloc")) {
+    std::filesystem::rename(box.path(), box.path("first.urr"));
     recording["URR_PAGE_TRACKING"] = "off";
     CHECK(box.record(program, options, recording).out == native.out);
     box.expect("match", replay_options(program), tracking_off);
+    const Outcome compared = box.urr({"diff", "first.urr", "run.urr"});
+    INFO(compared.out);
+    // That one leaves halves of addresses behind.
+    CHECK((compared.status == 0 || program.back() == "kernel_overwrites_half_a_pointer"));
   }
 }
 
@@ -75,6 +89,7 @@ TEST_CASE("what cannot be replayed is named at once, and replay runs up to it", 
   const Outcome recorded = box.record(chosen_case(), {}, adapter_after(box.run(chosen_case())));
   const Json info = box.info();
   CHECK(info.at("replayable") == false);
+  check_has_no_race(box);
   Json obstacle;
   for (const Json& problem : info.at("problems")) {
     if (obstacle.is_null() && problem.at("severity") == "unreplayable") obstacle = problem;
@@ -109,6 +124,7 @@ TEST_CASE("random race-free programs replay, and diverge if one launch is lost")
     const Outcome recorded =
         box.record({built("tests/programs/random_program"), std::to_string(seed)},
                    {"--outputs", seed % 3 == 0 ? "all" : "observed"}, tracking);
+    check_has_no_race(box);
     const Words options{"--strict", "--schedule", seed % 5 == 0 ? "serial" : "recorded"};
     box.expect("match", options + Words{"--no-timing"}, tracking);
     // From here on, half of the traces hold a replay's results.

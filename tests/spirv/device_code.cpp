@@ -153,3 +153,43 @@ void on_numbers(sycl::queue& queue, float* reals, double* doubles, sycl::half* h
   each(static_cast<class FloatSum*>(nullptr),
        [=](std::size_t i) { GlobalAtomic<float>(*reals) += static_cast<float>(i); });
 }
+
+// Each of these writes a part of `out`, in a way that programs have of splitting an allocation.
+void on_parts(sycl::queue& queue, int* out, const int* in, int first, int count) {
+  using Group = sycl::nd_item<1>;
+  const sycl::nd_range<1> groups(64, 16);
+  queue.parallel_for<class Shifted>(count, [out, first](sycl::id<1> i) { out[first + i] = 1; });
+  queue.parallel_for<class Guarded>(groups, [out, first, count](Group item) {
+    const int i = item.get_group(0) * item.get_local_range(0) + item.get_local_id(0);
+    if (i < count) out[first + i] = 1;
+  });
+  queue.parallel_for<class Striding>(groups, [out, first, count](Group item) {
+    const int step = item.get_global_range(0);
+    for (int i = first + item.get_global_id(0); i < first + count; i += step) out[i] = 1;
+  });
+  queue.single_task<class Downward>([out, first, count] {
+    for (int i = count - 1; i >= 0; --i) out[first + i] = i;
+  });
+  queue.parallel_for<class Window>(groups, [out, first, count](Group item) {
+    const int i = item.get_global_id(0);
+    if (i >= first && i < first + count) out[i] = 1;
+  });
+  queue.parallel_for<class Parity>(groups, [out, first](Group item) {
+    const int i = item.get_global_id(0);
+    if (i % 2 == first) out[i] = 1;
+  });
+  queue.parallel_for<class Tiles>(groups, [out, first, count](Group item) {
+    const int i = item.get_global_id(0);
+    out[i / count * 100 + first + i % count] = 1;
+  });
+  queue.parallel_for<class Scatter>(
+      groups, [out, first, in](Group item) { out[in[first + item.get_global_id(0)]] = 1; });
+  queue.parallel_for<class Masked>(groups, [out, first, in](Group item) {
+    const int i = first + item.get_global_id(0);
+    if (in[i] != 0) out[i] = 1;
+  });
+  queue.single_task<class Spin>([out] {
+    while (GlobalAtomic<int>(*out).load() == 0) {
+    }
+  });
+}

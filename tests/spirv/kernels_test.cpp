@@ -11,6 +11,7 @@
 #include <random>
 
 #include "spirv/constants.hpp"
+#include "spirv/footprint.hpp"
 
 namespace urr::spirv {
 namespace {
@@ -208,6 +209,90 @@ TEST_CASE("the elements that a kernel writes get the type of what it stores") {
   CHECK(kernel(level, "FloatSum").has_float_atomics);
   CHECK_FALSE(kernel(level, "AtomicAdd").has_float_atomics);
   CHECK(kernel(level, "Table").other_elements.written == Layout(ElementType::i32));
+}
+
+/// The bytes that a launch of 64 work-items in groups of 16 writes, as runs such as "40+8x3/400":
+/// 8 bytes from offset 40, 3 times, 400 apart. "~" marks a mere bound. Every value has `numbers`.
+std::string written(const std::string& level, const std::string& name, std::array<int, 2> numbers) {
+  const Words words = compiled(level);
+  const Kernel facts = kernel(level, name);
+  const auto formulas = find_formulas(Module(std::as_bytes(std::span(words))), facts);
+  REQUIRE(formulas);
+  // As the lambdas capture them.
+  const struct {
+    std::uint64_t out;
+    std::array<int, 2> numbers;
+    std::uint64_t in;
+  } whole{0, numbers, 0};
+  std::vector<std::span<const std::byte>> arguments;
+  arguments.reserve(facts.parameters.size());
+  for (std::size_t next = 0; const Parameter& parameter : facts.parameters) {
+    arguments.push_back(parameter.size == 4 ? std::as_bytes(std::span(&numbers.at(next++), 1))
+                                            : std::as_bytes(std::span(&whole, 1)));
+  }
+  std::vector<Touch> touches;
+  REQUIRE(Footprint(*formulas).evaluate({arguments, {}, {64, 1, 1}, {16, 1, 1}}, touches));
+  std::string text;
+  for (const Touch& touch : touches) {
+    const Lattice& bytes = touch.bytes;
+    if (touch.mode < Use::Mode::write) continue;
+    if (bytes.low < 0) return "anywhere";
+    text += (bytes.is_exact ? "" : "~") + std::to_string(bytes.low) + "+" +
+            std::to_string(bytes.axes[0].count);
+    if (bytes.rank < 2) continue;
+    text += "x" + std::to_string(bytes.axes[1].count) + "/" + std::to_string(bytes.axes[1].stride);
+  }
+  return text;
+}
+
+TEST_CASE("the bytes that a launch writes follow from its arguments and its range") {
+  const std::string level = GENERATE("O0", "O2");
+  INFO(level);
+  // Unoptimised, arithmetic on a sycl::id is a loop over an array.
+  CHECK(written(level, "Shifted", {10, 0}) == (level == "O2" ? "40+256" : "anywhere"));
+  CHECK(written(level, "Guarded", {10, 50}) == "40+200");
+  CHECK(written(level, "Guarded", {10, 0}).empty());
+  CHECK(written(level, "Striding", {10, 1000}) == "40+4000");
+  CHECK(written(level, "Downward", {10, 1000}) == "40+4000");
+  CHECK(written(level, "Window", {10, 20}) == "40+80");
+  CHECK(written(level, "Parity", {1, 0}) == "4+4x32/8");
+  CHECK(written(level, "Tiles", {10, 8}) == "40+32x8/400");
+  CHECK(written(level, "Tiles", {10, 7}) == "~40+28x10/400");
+  CHECK(written(level, "Masked", {10, 0}) == "~40+256");
+  CHECK(written(level, "Scatter", {10, 0}) == "anywhere");
+}
+
+TEST_CASE("a loop that waits for a write is told from an atomic update") {
+  const std::string level = GENERATE("O0", "O2");
+  const Words words = compiled(level);
+  const Module module(std::as_bytes(std::span(words)));
+  CHECK(find_formulas(module, kernel(level, "Spin")).value().spins);
+  CHECK(!find_formulas(module, kernel(level, "AtomicAdd")).value().spins);
+}
+
+TEST_CASE("the footprints of a corrupted module are found or given up") {
+  const Words whole = compiled("O2");
+  const std::vector<Kernel> kernels = read(whole);
+  std::mt19937 random(Catch::getSeed());
+  int found = 0;
+  for (int round = 0; round < 100; ++round) {
+    Words words = whole;
+    for (int hit = 0; hit < 20; ++hit) {
+      std::uint32_t& word = words[words.size() - 1 - random() % (words.size() / 2)];
+      if (word >> 16 == 0) word = word + random() % 9 - 4;
+    }
+    try {
+      const Module module(std::as_bytes(std::span(words)));
+      for (const Kernel& facts : kernels) {
+        const auto formulas = find_formulas(module, facts);
+        std::vector<Touch> touches;
+        found += formulas && Footprint(*formulas).evaluate({{}, {}, {64, 1, 1}}, touches) ? 1 : 0;
+      }
+    } catch (const InvalidModule&) {
+      continue;
+    }
+  }
+  CHECK(found > 0);
 }
 
 TEST_CASE("a module in the other byte order reads the same") {

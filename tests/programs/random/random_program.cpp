@@ -1,7 +1,12 @@
 // random_program SEED: runs a random race-free UR program, and checks it against a model. It
 // prints the number of a launch whose loss would change something that the program reads.
+//
+// random_program SEED N: runs that program, but every Nth command that has dependencies loses one.
+// It prints the pairs of commands that then race, which count from 1 among those on its three own
+// queues. Its results are not checked.
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <optional>
 #include <random>
 #include <string>
@@ -52,9 +57,12 @@ bool is_launch(const Step& step) {
   return step.action >= Action::blend && step.action <= Action::add_in_struct;
 }
 
+bool has_source(const Step& step) {
+  return step.action == Action::copy || step.action == Action::blend;
+}
+
 bool is_possible(const Plan& plan, const Step& step) {
-  const bool uses_source = step.action == Action::copy || step.action == Action::blend;
-  if (uses_source && step.source == step.target) return false;
+  if (has_source(step) && step.source == step.target) return false;
   if (step.action == Action::host_write || step.action == Action::host_read) {
     return plan.kind(step.target) != Kind::device;
   }
@@ -110,9 +118,58 @@ std::vector<Words> simulate(const Plan& plan, int lost_launch) {
   return seen;
 }
 
+/// What happens before what, by brute force: each command has the set of all that precede it.
+class Order {
+ public:
+  /// Returns the command's number. Queue 0 is in order.
+  std::size_t add(const Step& step, const std::vector<std::size_t>& after) {
+    const bool is_barrier = step.action == Action::barrier;
+    Set past = known_ | barriers_.at(step.queue);
+    if (step.queue == 0 || is_barrier) past |= queues_.at(step.queue);
+    for (const std::size_t command : after) past |= commands_[command - 1].past;
+    for (std::size_t earlier = 1; !is_barrier && earlier <= commands_.size(); ++earlier) {
+      if (!past[earlier] && conflict(commands_[earlier - 1].step, step)) {
+        races.emplace_back(earlier, commands_.size() + 1);
+      }
+    }
+    past.set(commands_.size() + 1);
+    commands_.push_back({step, past});
+    queues_.at(step.queue) |= past;
+    if (is_barrier) barriers_.at(step.queue) = past;
+    return commands_.size();
+  }
+  void wait(std::size_t command) { known_ |= commands_[command - 1].past; }
+  void finish(int queue) { known_ |= queues_.at(queue); }
+
+  std::vector<std::pair<std::size_t, std::size_t>> races;
+
+ private:
+  using Set = std::bitset<256>;
+  struct Command {
+    Step step;
+    Set past;
+  };
+
+  static bool conflict(const Step& first, const Step& second) {
+    const auto reads = [](const Step& step, int half) {
+      return has_source(step) && step.source == half;
+    };
+    return first.action != Action::barrier && first.begin < second.end &&
+           second.begin < first.end &&
+           (first.target == second.target || reads(first, second.target) ||
+            reads(second, first.target));
+  }
+
+  std::vector<Command> commands_;
+  Set known_;
+  std::array<Set, queue_count> queues_;
+  std::array<Set, queue_count> barriers_;
+};
+
 class Runner {
  public:
-  Runner(const Plan& plan, std::mt19937& random) : plan_(&plan), random_(&random) {
+  Runner(const Plan& plan, std::mt19937& random, unsigned loss_period = 0)
+      : plan_(&plan), random_(&random), loss_period_(loss_period) {
     for (int index = 0; index < queue_count; ++index) {
       queues_.push_back(
           session_.make_queue(index == 0 ? 0 : UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE));
@@ -130,6 +187,7 @@ class Runner {
         perform(step);
       }
     }
+    outlast_lost_commands();
     for (int index = 0; index < half_count; ++index) {
       await(uses_.at(index), true);
       seen.push_back(session_.read(half(index)));
@@ -137,11 +195,14 @@ class Runner {
     return seen;
   }
 
+  const Order& order() const { return order_; }
+
  private:
   struct Use {
     Event event;
     int queue;
     bool writes;
+    std::size_t command;
   };
 
   std::span<Word> half(int index) {
@@ -162,12 +223,22 @@ class Runner {
     session_.finish();
   }
 
+  /// With a dependency lost, the last uses of memory no longer stand for all before them.
+  void outlast_lost_commands() {
+    for (int index = 0; loss_period_ != 0 && index < queue_count; ++index) {
+      check(urQueueFinish(queues_[index]));
+      order_.finish(index);
+    }
+  }
+
   /// Lets the host know, in one of the ways that it can, that these commands have finished.
   void await(const std::vector<Use>& uses, bool readers_too) {
     for (const Use& use : uses) {
       if (!use.writes && !readers_too) continue;
       const auto way = (*random_)() % 4;
       if (way == 0) check(urQueueFinish(queues_[use.queue]));
+      if (way == 0) order_.finish(use.queue);
+      order_.wait(use.command);
       if (way == 1) check(urQueueFlush(queues_[use.queue]));
       if (way > 1) check(urEventWait(1, use.event.list()));
       while (way == 1 && query<ur_event_status_t>(urEventGetInfo, use.event,
@@ -183,9 +254,11 @@ class Runner {
     };
     const std::span<Word> target = part(step.target);
     if (step.action == Action::barrier) {
+      order_.add(step, {});
       return check(urEnqueueEventsWaitWithBarrier(queues_[step.queue], 0, nullptr, nullptr));
     }
     if (step.action == Action::reallocate) {
+      outlast_lost_commands();
       for (const int index : {step.target & ~1, step.target | 1}) await(uses_.at(index), true);
       return allocate(step.target / 2);
     }
@@ -195,12 +268,21 @@ class Runner {
       return;
     }
 
-    const bool has_source = step.action == Action::copy || step.action == Action::blend;
-    WaitList after;
-    for (const Use& use : uses_.at(step.target)) after.push_back(use.event);
+    std::vector<const Use*> earlier;
+    for (const Use& use : uses_.at(step.target)) earlier.push_back(&use);
     for (const Use& use : uses_.at(step.source)) {
-      if (has_source && use.writes) after.push_back(use.event);
+      if (has_source(step) && use.writes) earlier.push_back(&use);
     }
+    if (loss_period_ != 0 && !earlier.empty() && ++dependent_commands_ % loss_period_ == 0) {
+      earlier.erase(earlier.begin() + (*random_)() % earlier.size());
+    }
+    WaitList after;
+    std::vector<std::size_t> commands;
+    for (const Use* use : earlier) {
+      after.push_back(use->event);
+      commands.push_back(use->command);
+    }
+    const std::size_t command = order_.add(step, commands);
     Event done;
     const Queue& queue = queues_[step.queue];
     if (step.action == Action::copy) {
@@ -218,16 +300,19 @@ class Runner {
         set_arguments(kernel, Addition{step.value, 0, target.data()});
       launch(queue, kernel, target.size(), after, done.out());
     }
-    if (has_source) {
+    if (has_source(step)) {
       check(urEventRetain(done));
-      *uses_.at(step.source).emplace_back(Event(), step.queue, false).event.out() = done;
+      *uses_.at(step.source).emplace_back(Event(), step.queue, false, command).event.out() = done;
     }
     uses_.at(step.target).clear();
-    uses_.at(step.target).emplace_back(std::move(done), step.queue, true);
+    uses_.at(step.target).emplace_back(std::move(done), step.queue, true, command);
   }
 
   const Plan* plan_;
   std::mt19937* random_;
+  unsigned loss_period_;
+  unsigned dependent_commands_ = 0;
+  Order order_;
   Session session_;
   Kernel blend_ = session_.make_kernel("blend");
   Kernel add_ = session_.make_kernel("add");
@@ -244,7 +329,8 @@ int run_random_program(unsigned seed) {
   std::mt19937 random(seed);
   const Plan plan = make_plan(random);
   const std::vector<Words> expected = simulate(plan, 0);
-  expect(Runner(plan, random).run() == expected);
+  Runner runner(plan, random);
+  expect(runner.run() == expected && runner.order().races.empty());
 
   const auto launches = std::ranges::count_if(plan.steps, is_launch);
   int launch = static_cast<int>(1 + random() % launches);
@@ -253,11 +339,21 @@ int run_random_program(unsigned seed) {
   return 0;
 }
 
+int run_with_losses(unsigned seed, unsigned loss_period) {
+  std::mt19937 random(seed);
+  const Plan plan = make_plan(random);
+  Runner runner(plan, random, loss_period);
+  runner.run();
+  for (const auto& [first, second] : runner.order().races) std::printf("%zu %zu\n", first, second);
+  return 0;
+}
+
 }  // namespace
 }  // namespace urr::programs
 
 int main(int argc, char** argv) try {
-  if (argc != 2) throw std::invalid_argument("usage: random_program SEED");
+  if (argc == 3) return urr::programs::run_with_losses(std::stoul(argv[1]), std::stoul(argv[2]));
+  if (argc != 2) throw std::invalid_argument("usage: random_program SEED [N]");
   return urr::programs::run_random_program(std::stoul(argv[1]));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
