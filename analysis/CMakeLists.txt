@@ -19,3 +19,4 @@ add_library(
   selection.cpp)
 target_link_libraries(urr_analysis PUBLIC urr_trace urr_spirv nlohmann_json::nlohmann_json)
 urr_use_precompiled_headers(urr_analysis)
+add_subdirectory(timeline)
