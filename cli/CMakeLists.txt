@@ -6,6 +6,7 @@ add_library(
   diff.cpp
   dump.cpp
   export.cpp
+  export_perfetto.cpp
   info.cpp
   record.cpp
   replay.cpp
@@ -13,8 +14,9 @@ add_library(
   replay_options.cpp
   replay_text.cpp
   retarget.cpp
-  staged_files.cpp)
-target_link_libraries(urr_commands PUBLIC urr_analysis urr_collector urr_replay)
+  staged_files.cpp
+  view.cpp)
+target_link_libraries(urr_commands PUBLIC urr_analysis urr_collector urr_replay urr_timeline)
 urr_use_precompiled_headers(urr_commands)
 
 add_executable(urr main.cpp parser.cpp)

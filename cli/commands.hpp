@@ -21,6 +21,7 @@ void declare_check(Command& command);
 void declare_diff(Command& command);
 void declare_export(Command& command);
 void declare_retarget(Command& command);
+void declare_view(Command& command);
 
 /// For the commands that make files from a trace.
 struct ConvertArguments {

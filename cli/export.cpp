@@ -3,6 +3,8 @@
 #include "adapters/translate/bundle.hpp"
 #include "adapters/translate/targets.hpp"
 #include "cli/commands.hpp"
+#include "cli/export_perfetto.hpp"
+#include "cli/filters.hpp"
 #include "cli/staged_files.hpp"
 #include "replay/device_code.hpp"
 #include "trace/cursor.hpp"
@@ -99,9 +101,12 @@ std::vector<std::string> write_kernels(trace::Reader& reader, const ConvertArgum
 
 struct ExportArguments : ConvertArguments {
   std::string format;
+  analysis::Filters filters;
 };
 
 int export_kernels(const ExportArguments& arguments) try {
+  if (arguments.format == "perfetto") return export_perfetto(arguments, arguments.filters);
+  if (!arguments.filters.empty()) throw Error("--format kernels takes no filters");
   trace::Reader reader(arguments.file);
   const std::vector<std::string> listing = write_kernels(reader, arguments);
   for (const std::string& line : listing) print("{}", line);
@@ -122,11 +127,15 @@ void declare_export(Command& command) {
   command.trace(arguments.file);
   command
       .option("--format", arguments.format,
-              "kernels: a folder of .spv, .ptx and .hsaco files and native binaries")
-      .one_of({"kernels"})
+              "kernels: a folder of .spv, .ptx and .hsaco files and native binaries. "
+              "perfetto: one JSON file with the timeline")
+      .one_of({"kernels", "perfetto"})
       .required();
-  command.option("-o,--output", arguments.output, "The folder to fill").named("FOLDER").required();
+  command.option("-o,--output", arguments.output, "The folder or file to write")
+      .named("PATH")
+      .required();
   command.flag("-f,--force", arguments.force, "Overwrite existing files");
+  declare_filters(command, arguments.filters);
   command.footer(
       "Example: urr export run.urr --format kernels -o kernels\n\n"
       "To get a GPU's code for SPIR-V, run \"urr retarget\" first.");

@@ -15,6 +15,7 @@ int main(int argc, char** argv) try {
       {"export", "Write a trace's kernels out for other tools", declare_export},
       {"retarget", "Add translated kernels to a trace, so that its replay needs no compiler",
        declare_retarget},
+      {"view", "Show traces on a timeline, in a window or as a picture", declare_view},
   };
   const int status = run_command(commands, argc, argv);
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {

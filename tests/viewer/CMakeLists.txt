@@ -1,0 +1,17 @@
+if(NOT TARGET ur_cases OR NOT TARGET sycl_pipeline)
+  urr_leave_out("the viewer's tests" "they record real programs")
+  return()
+endif()
+urr_add_tests(viewer SOURCES editing.cpp timeline_test.cpp ../end_to_end/harness.cpp
+              LIBRARIES urr_timeline)
+target_compile_definitions(viewer_tests PRIVATE URR_BUILD_DIR="${PROJECT_BINARY_DIR}")
+add_dependencies(viewer_tests urr urr_faults ur_cases sycl_pipeline)
+
+find_package(Qt6 6.5 QUIET COMPONENTS Widgets Test)
+if(TARGET urr_viewer AND Qt6Test_FOUND)
+  target_sources(viewer_tests PRIVATE window_test.cpp)
+  target_link_libraries(viewer_tests PRIVATE urr_viewer Qt6::Test)
+  add_dependencies(viewer_tests urr-view)
+else()
+  urr_leave_out("the tests of the viewer's widgets" "they need the viewer and Qt Test")
+endif()
