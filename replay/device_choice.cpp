@@ -1,6 +1,7 @@
 #include "replay/device_choice.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 
 #include "support/text.hpp"
@@ -114,12 +115,36 @@ struct Candidate {
   Likeness at_best{true, true, true};
 };
 
+/// Whether the system's other adapters can stay unloaded. If it then has no device, a builtin
+/// adapter of any backend may still serve.
+bool wants_only_opencl(const Options& options, const fb::Device* recorded) {
+  if (std::getenv("ONEAPI_DEVICE_SELECTOR") || std::getenv("UR_ADAPTERS_FORCE_LOAD")) return false;
+  if (options.devices.empty()) {
+    return options.adapter.empty() && recorded != nullptr &&
+           recorded->backend() == ur::backend::opencl && translator_of(recorded) == nullptr;
+  }
+  return std::ranges::all_of(
+      options.devices, [](const Selector& each) { return each.backend == ur::backend::opencl; });
+}
+
+/// The UR loader starts every adapter's driver, unless this variable rules the backend out.
+Backend open_system_for_opencl() {
+  struct Filter {
+    Filter() { setenv("ONEAPI_DEVICE_SELECTOR", "opencl:*", 1); }
+    ~Filter() { unsetenv("ONEAPI_DEVICE_SELECTOR"); }
+  } const filter;
+  return open_system();
+}
+
 /// The best first.
 std::vector<Candidate> candidates_for(const Options& options, const fb::Device* recorded) {
   std::vector<Candidate> candidates;
   if (options.adapter != "builtin") {
     const std::string path = options.adapter == "system" ? "" : options.adapter;
     candidates.push_back({path.empty() ? "system" : path, [path] { return open_system(path); }});
+    if (path.empty() && wants_only_opencl(options, recorded)) {
+      candidates.back().open = open_system_for_opencl;
+    }
     if (!options.adapter.empty()) return candidates;
   }
   for (const BuiltinBackend& builtin : builtin_backends) {

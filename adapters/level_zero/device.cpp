@@ -173,13 +173,13 @@ bool Device::describe(ur_device_info_t property, const Answer& answer) {
     case UR_DEVICE_INFO_HALF_FP_CONFIG: return u32(floating_point(modules.fp16flags));
     case UR_DEVICE_INFO_SINGLE_FP_CONFIG: return u32(floating_point(modules.fp32flags));
     case UR_DEVICE_INFO_DOUBLE_FP_CONFIG: return u32(floating_point(modules.fp64flags));
-    // Level Zero's SPIR-V environment has every order and scope.
+    // Level Zero's SPIR-V environment has every order and scope: all flags up to the last.
     case UR_DEVICE_INFO_ATOMIC_MEMORY_ORDER_CAPABILITIES:
     case UR_DEVICE_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES:
-      return u32(~UR_MEMORY_ORDER_CAPABILITY_FLAGS_MASK);
+      return u32(UR_MEMORY_ORDER_CAPABILITY_FLAG_SEQ_CST * 2 - 1);
     case UR_DEVICE_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES:
     case UR_DEVICE_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES:
-      return u32(~UR_MEMORY_SCOPE_CAPABILITY_FLAGS_MASK);
+      return u32(UR_MEMORY_SCOPE_CAPABILITY_FLAG_SYSTEM * 2 - 1);
     case UR_DEVICE_INFO_MAX_PARAMETER_SIZE: return u64(modules.maxArgumentsSize);
     case UR_DEVICE_INFO_PRINTF_BUFFER_SIZE: return u64(modules.printfBufferSize);
     case UR_DEVICE_INFO_PROFILING_TIMER_RESOLUTION:
@@ -263,7 +263,8 @@ std::vector<std::unique_ptr<Platform>> discover() {
     auto platform = std::make_unique<level_zero::Platform>(driver);
     for (auto* handle : query_list(ze_device_handle_t{}, ze().zeDeviceGet, driver)) {
       // If something else in the process has started an NPU's driver, that is listed too.
-      ze_device_properties_t about{ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
+      ze_device_properties_t about{ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, nullptr,
+                                   ZE_DEVICE_TYPE_GPU};
       level_zero::check(ze().zeDeviceGetProperties(handle, &about), "zeDeviceGetProperties");
       if (about.type != ZE_DEVICE_TYPE_GPU) continue;
       auto device = std::make_unique<level_zero::Device>(*platform, handle);

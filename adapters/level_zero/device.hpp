@@ -19,7 +19,7 @@ class Platform : public backend::Platform {
   bool has(const std::string& extension) const;
 
   ze_driver_handle_t id;
-  ze_api_version_t api_version{};
+  ze_api_version_t api_version = ZE_API_VERSION_1_0;
   std::string driver_version;
 };
 
@@ -37,7 +37,8 @@ class Device : public backend::Device {
   /// Shared with commands, which may outlast a sub-device's handle.
   std::shared_ptr<Clock> clock;
 
-  ze_device_properties_t properties{ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
+  ze_device_properties_t properties{ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, nullptr,
+                                    ZE_DEVICE_TYPE_GPU};
   ze_device_compute_properties_t compute{ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES};
   ze_device_module_properties_t modules{ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES};
   /// The first group of engines that runs kernels, and what it fills with.

@@ -206,6 +206,7 @@ class Input {
     // driver is told no sizes, so each value gets room for the largest.
     for (const std::uint32_t id : constant_ids(words_)) {
       const auto found = source.constants.find(id);
+      settings[id] = found != source.constants.end() ? found->second : backend::Bytes{};
       if (found == source.constants.end()) continue;
       ids_.push_back(id);
       std::memcpy(&values_.emplace_back(), found->second.data(), found->second.size());
@@ -222,6 +223,8 @@ class Input {
 
   std::string options;
   std::span<const std::byte> code;
+  /// Every constant of the module. One that is left at its default has no bytes.
+  std::map<std::uint32_t, backend::Bytes> settings;
 
  private:
   std::vector<std::uint32_t> words_;
@@ -230,6 +233,19 @@ class Input {
   std::vector<const void*> places_;
   ze_module_constants_t constants_{};
 };
+
+/// Intel's driver gives all the modules of a link one table of constants, by id.
+void check_constants_agree(const std::deque<Input>& inputs) {
+  std::map<std::uint32_t, backend::Bytes> all;
+  for (const Input& input : inputs) {
+    for (const auto& [id, value] : input.settings) {
+      if (all.try_emplace(id, value).first->second == value) continue;
+      throw Error(UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+                  "Level Zero cannot link modules that differ in specialisation constant " +
+                      std::to_string(id));
+    }
+  }
+}
 
 /// Calls a function whose last parameter receives a log, which it may leave even if it fails.
 template <class Step, class... Arguments>
@@ -270,6 +286,7 @@ std::unique_ptr<backend::Module> Context::build(backend::Device& target,
           UR_RESULT_ERROR_PROGRAM_LINK_FAILURE, "only SPIR-V modules link with one another");
   require(!links || platform_.has(ZE_MODULE_PROGRAM_EXP_NAME), UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
           "this Level Zero driver cannot link modules");
+  check_constants_agree(inputs);
   const ze_module_program_exp_desc_t all{ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC,
                                          nullptr,
                                          static_cast<std::uint32_t>(inputs.size()),

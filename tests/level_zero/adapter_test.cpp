@@ -131,6 +131,18 @@ TEST_CASE_METHOD(Fixture, "a launch past the device's limits is refused, not cut
   CHECK(run(0, 1, 1) == UR_RESULT_ERROR_OUT_OF_RESOURCES);
 }
 
+TEST_CASE_METHOD(Fixture, "modules that differ in a constant of one id are not linked",
+                 "[.usual]") {
+  const std::array objects{make_program("kernels"), make_program("kernels")};
+  const int value = 42;
+  const ur_specialization_constant_info_t constant{7, sizeof value, &value};
+  ok(urProgramSetSpecializationConstants(objects[0], 1, &constant));
+  ur_program_handle_t linked = nullptr;
+  CHECK(urProgramLink(context, 2, objects.data(), "", &linked) ==
+        UR_RESULT_ERROR_UNSUPPORTED_FEATURE);
+  CHECK(last_error().ends_with("constant 7"));
+}
+
 TEST_CASE_METHOD(Fixture, "a function that stays undefined fails the build, and the log names it",
                  "[.unvalidated]") {
   auto* program = make_program("caller");

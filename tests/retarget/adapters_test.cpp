@@ -75,6 +75,18 @@ TEST_CASE("devices names a driver that crashes, and lists the others") {
                               ContainsSubstring("builtin hip"));
 }
 
+TEST_CASE("a replay on the system's OpenCL adapter does not load its Level Zero adapter") {
+  const Sandbox box;
+  box.record(ur_case("blend_on_shared_memory"));
+  const auto loads_level_zero = [&](const Words& options) {
+    const std::string loaded = box.expect("match", options, {{"LD_DEBUG", "files"}}).err;
+    return loaded.find("libur_adapter_level_zero") != std::string::npos;
+  };
+  CHECK_FALSE(loads_level_zero({}));
+  CHECK_FALSE(loads_level_zero({"--device", "opencl:0"}));
+  CHECK(loads_level_zero({"--device", "*:cpu"}));
+}
+
 TEST_CASE("a replay on OpenCL starts no other backend, even on a device of another name") {
   const char* prefix = std::getenv("URR_TEST_POCL");
   if (prefix == nullptr) SKIP("URR_TEST_POCL must name PoCL's prefix");
