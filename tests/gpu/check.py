@@ -358,7 +358,9 @@ class Check:
             if done.returncode != 0:
                 self.row(what, "not recorded", False, done.stderr)
                 continue
-            report = self.replay(trace, **self.with_tools)
+            # Left to choose, replay would take oneAPI's adapter wherever that runs SPIR-V.
+            options = [] if self.backend.translates else self.on_gpu
+            report = self.replay(trace, *options, **self.with_tools)
             is_right = report["verdict"] == "match" and report["device"].startswith(self.on_gpu[1])
             self.row(what, report["verdict"], is_right, report)
 
