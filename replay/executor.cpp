@@ -260,7 +260,9 @@ class Executor {
       case Function::urProgramGetGlobalVariablePointer: return usm_.find_device_global(call);
       case Function::urKernelCreate: return kernels_.create(call);
       case Function::urProgramSetSpecializationConstants:
-      case Function::urKernelSetSpecializationConstants: return kernels_.set_constants(call);
+      case Function::urKernelSetSpecializationConstants:
+        if (kernels_.set_constants(call)) programs_.outdate_translations(call);
+        return;
       case Function::urKernelSetExecInfo: return kernels_.set_execution_info(call);
       case Function::urCommandBufferCreateExp: return graphs_.create(call);
       case Function::urCommandBufferFinalizeExp: return graphs_.finalize(call);

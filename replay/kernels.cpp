@@ -126,17 +126,22 @@ void Kernels::set_execution_info(const Call& call) {
   if (property != ur::kernel_exec_info::cache_config) context_->check(result);
 }
 
-void Kernels::set_constants(const Call& call) {
+bool Kernels::set_constants(const Call& call) {
   const Invocation invocation(context_->release, call.function(), call.arguments,
                               context_->objects);
   const bool has_list = invocation.get(Field::pSpecConstants) != 0;
+  bool moved = false;
   for (std::size_t index = 0; has_list && index < invocation.get(Field::count); ++index) {
     const Native constant = invocation.child(Field::pSpecConstants, index);
     if (std::byte* value = pointer_to(constant.get(Field::pValue))) {
-      context_->addresses.relocate_memory({value, constant.get(Field::size)}, 0);
+      const std::span bytes(value, constant.get(Field::size));
+      const std::vector<std::byte> recorded(bytes.begin(), bytes.end());
+      context_->addresses.relocate_memory(bytes, 0);
+      moved = moved || !std::ranges::equal(bytes, recorded);
     }
   }
   context_->check(context_->issue(invocation));
+  return moved;
 }
 
 void Kernels::launch(const Call& call) {

@@ -33,7 +33,8 @@ class Kernels {
   void set_argument(const Call& call);
   void set_execution_info(const Call& call);
   /// Specialisation constants, of a kernel or a program.
-  void set_constants(const Call& call);
+  /// Returns whether a value held a pointer that has moved.
+  bool set_constants(const Call& call);
   void launch(const Call& call);
 
   Kernel& find(Handle recorded);

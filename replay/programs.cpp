@@ -67,6 +67,7 @@ void Programs::create(const Call& call) {
     check_binary_fits(devices[index], format_of(codes[index]));
   }
   context_->repeat(call);
+  outdated_.erase(call.arguments.get(Field::phProgram));
   const Handle program = context_->live(HandleType::program, call, Field::phProgram);
   contexts_[program] = context_->live(HandleType::context, call, Field::hContext);
   if (!codes.empty()) set_sub_group_sizes(program, codes.front());
@@ -75,6 +76,17 @@ void Programs::create(const Call& call) {
 void Programs::add_translation(const fb::Translation& note) {
   if (context_->choice.backend.extensions.offer_translation == nullptr) return;
   translations_.push_back(context_->reader.read(extents_of(note)));
+}
+
+void Programs::outdate_translations(const Call& set_constants) {
+  if (const Handle program = set_constants.arguments.get(Field::hProgram))
+    outdated_.insert(program);
+}
+
+bool Programs::is_outdated(const Call& build) const {
+  const auto holds = [&](Handle program) { return outdated_.contains(program); };
+  return holds(build.arguments.get(Field::hProgram)) ||
+         std::ranges::any_of(build.arguments.array(Field::phPrograms), holds);
 }
 
 Result Programs::issue_with_translations(const Invocation& invocation) const {
@@ -107,6 +119,13 @@ void Programs::build(const Call& call) {
   invocation.emplace(context_->release, call.function(), call.arguments, context_->objects);
   if (leaves_level_zero) invocation->set({Field::pOptions, options.c_str()});
   remove_repeated_devices(*invocation);
+  const bool outdated = is_outdated(call);
+  const bool passes_over_translation = outdated && !translations_.empty();
+  if (outdated) translations_.clear();
+  if (const Handle linked = call.arguments.get(Field::phProgram)) {
+    outdated_.erase(linked);
+    if (outdated) outdated_.insert(linked);
+  }
   Result result = issue_with_translations(*invocation);
   if (is_missing(result) && plain_form(call.function()) != call.function()) {
     static constexpr std::array<Rename, 2> no_devices{{{Field::numDevices}, {Field::phDevices}}};
@@ -121,6 +140,12 @@ void Programs::build(const Call& call) {
   const Handle built = program | invocation->pointee(Field::phProgram);
   if (result != ur::result::success) {
     const std::string log = build_log(built, context);
+    if (passes_over_translation) {
+      throw Unsupported(
+          "a specialisation constant holds a pointer that has moved, so no stored translation "
+          "serves, and the program does not build on {}: {}",
+          context_->choice.fallback.selector(), log);
+    }
     const auto is_recorded_device = [](const auto& item) {
       return item.second.first.name == item.second.second.about.name;
     };

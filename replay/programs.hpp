@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "replay/context.hpp"
 #include "replay/device_code.hpp"
 
@@ -13,6 +15,8 @@ class Programs {
   void create(const Call& call);
   /// For the build that follows.
   void add_translation(const fb::Translation& note);
+  /// After a specialisation constant was relocated: a stored translation has the recorded pointer.
+  void outdate_translations(const Call& set_constants);
   void build(const Call& call);
   /// Says so if the kernel's sub-groups are not as they were recorded.
   void check_sub_group_size(const fb::Kernel& note);
@@ -20,6 +24,7 @@ class Programs {
  private:
   void check_binary_fits(Handle recorded_device, CodeFormat kind) const;
   void set_sub_group_sizes(Handle program, Bytes module) const;
+  bool is_outdated(const Call& build) const;
   Result issue_with_translations(const Invocation& invocation) const;
   std::string build_log(Handle program, Handle context) const;
 
@@ -29,6 +34,8 @@ class Programs {
   SubGroups sub_groups_{context_->reader.summary()};
   bool has_noted_sub_groups_ = false;
   std::vector<std::vector<std::byte>> translations_;
+  /// Programs, by recorded handle.
+  std::unordered_set<Handle> outdated_;
 };
 
 }  // namespace urr::replay

@@ -19,6 +19,8 @@ COMMON_LACKS = {
     r"ur_cases\.cooperative_launch": "no cooperative launch",
 }
 WITHOUT_IMAGES = COMMON_LACKS | {r".*\.(sampled_)?image_.*": "no images"}
+# The traces are replayed with no translator.
+TRANSLATED = WITHOUT_IMAGES | {r".*\.address_in_a_specialisation_constant": "no stored translation"}
 
 RESULTS = ["adapter_suite", "retargeted_traces", "planted_faults", "recordings_on_the_gpu"]
 TRANSLATION = ["translation_on_demand", "stored_translations"]
@@ -29,8 +31,8 @@ BACKENDS = {
     for backend in [
         Backend("opencl", False, COMMON_LACKS, [*RESULTS, "adapter_cost"]),
         Backend("level_zero", False, WITHOUT_IMAGES, [*RESULTS, "adapter_cost"]),
-        Backend("cuda", True, WITHOUT_IMAGES, [*RESULTS, *TRANSLATION, *CUDA]),
-        Backend("hip", True, WITHOUT_IMAGES, [*RESULTS, *TRANSLATION, "adapter_cost"]),
+        Backend("cuda", True, TRANSLATED, [*RESULTS, *TRANSLATION, *CUDA]),
+        Backend("hip", True, TRANSLATED, [*RESULTS, *TRANSLATION, "adapter_cost"]),
     ]
 }
 

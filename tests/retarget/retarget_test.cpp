@@ -72,6 +72,19 @@ TEST_CASE("each build is translated with its own specialisation constants") {
   CHECK(exported(box, ".spv").size() == 2);  // The session's own module, and that one once.
 }
 
+TEST_CASE("a stored translation is passed over once a pointer in its constants has moved") {
+  const Sandbox box;
+  const bool moves = GENERATE(true, false);
+  box.record(moves ? sycl_case("address_in_a_specialisation_constant") : sycl_case("sub_groups"));
+  REQUIRE(retarget(box).status == 0);
+  box.expect("match", {"--adapter", "builtin"});
+  // OpenCL has no use for a translation, so only the reason for a failed build shows the choice.
+  const Outcome outcome =
+      box.urr({"replay", "run.urr", "--adapter", "builtin"}, with_fault("no-compiler"));
+  CHECK(outcome.status == (moves ? 3 : 4));
+  CHECK((outcome.out.find("no stored translation") != std::string::npos) == moves);
+}
+
 TEST_CASE("compiled modules are translated where they are linked") {
   const Sandbox box;
   box.record(ur_case("compile_and_link"));
