@@ -62,6 +62,9 @@ class Amd(Translating):
                     spirv = self.spirv(module.source())
                     made = self.translate(spirv, "--sub-groups-by-row", processor=processor)
                     self.assertEqual(len(made.kernels), len(module.kernels))
+                    # The collectives' scratch, and no private array that LLVM has moved there.
+                    for kernel in made.kernels.values():
+                        self.assertLessEqual(kernel[".group_segment_fixed_size"], 2048)
 
     def test_the_kernels_of_every_sample_and_test_program_link(self):
         entries = dict.fromkeys(WAVES, 0)

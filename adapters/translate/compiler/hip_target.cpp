@@ -1,9 +1,12 @@
+#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 #include <llvm/TargetParser/TargetParser.h>
+
+#include <array>
 
 #include "adapters/translate/compiler/target.hpp"
 #include "adapters/translate/compiler/tools.hpp"
@@ -107,6 +110,10 @@ class HipTarget final : public Target {
     LLVMInitializeAMDGPUTarget();
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUAsmPrinter();
+    // LLVM would spend the kernel's local memory on private arrays, and index them by sizes that it
+    // reads from the dispatch packet in host memory.
+    constexpr std::array options{"urr-translate", "-disable-promote-alloca-to-lds"};
+    LLVMParseCommandLineOptions(options.size(), options.data(), "");
   }
 
   std::uint32_t warp_size() const override { return warp_size_; }
