@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <cstring>
 
 namespace urr::adapters::hip {
 namespace {
@@ -26,7 +25,7 @@ std::string_view part(std::string_view bytes, std::uint64_t start, std::uint64_t
 template <class T>
 T read(std::string_view bytes, std::uint64_t start) {
   T value;
-  std::memcpy(&value, part(bytes, start, sizeof value).data(), sizeof value);
+  part(bytes, start, sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 
@@ -49,10 +48,12 @@ bool runs_on(std::string_view code, std::string_view gpu) {
 
 /// The parser recurses, so this stops it on nesting that no metadata has.
 struct DepthLimit : nlohmann::detail::json_sax_acceptor<Json> {
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the parser calls them by name.
   bool start_array(std::size_t /*size*/) { return ++depth < 16; }
   bool end_array() { return --depth >= 0; }
   bool start_object(std::size_t size) { return start_array(size); }
   bool end_object() { return end_array(); }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
   int depth = 0;
 };

@@ -148,7 +148,7 @@ std::optional<Fault> make_fault(std::string_view name) {
        {.applies_to = calls_to(Function::urUSMDeviceAlloc),
         .replace = fail_with(ur::result::error_out_of_device_memory)}},
       {"no-compiler",
-       {.applies_to = calls_to(Function::urProgramBuildExp),
+       {.applies_to = calls_to(Function::urProgramBuild),
         .replace = fail_with(ur::result::error_compiler_not_available)}},
       {"no-command-buffers",
        {.applies_to = calls_to(Function::urCommandBufferCreateExp),

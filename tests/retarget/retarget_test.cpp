@@ -81,7 +81,7 @@ TEST_CASE("a stored translation is passed over once a pointer in its constants h
   // OpenCL has no use for a translation, so only the reason for a failed build shows the choice.
   const Outcome outcome =
       box.urr({"replay", "run.urr", "--adapter", "builtin"}, with_fault("no-compiler"));
-  CHECK(outcome.status == (moves ? 3 : 4));
+  CHECK(outcome.status == 3);
   CHECK((outcome.out.find("no stored translation") != std::string::npos) == moves);
 }
 
