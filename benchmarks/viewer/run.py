@@ -29,10 +29,11 @@ class Usage(NamedTuple):
     output: str
 
 
-def run(*command: str | Path) -> Usage:
+def run(*command: str | Path, keeps_output: bool = True) -> Usage:
     with tempfile.TemporaryFile("w+") as output:
         start = time.monotonic()
-        with subprocess.Popen(command, stdout=output) as child:
+        sink = output if keeps_output else subprocess.DEVNULL
+        with subprocess.Popen(command, stdout=sink) as child:
             _, status, usage = os.wait4(child.pid, 0)
         seconds = time.monotonic() - start
         if status != 0:
@@ -71,7 +72,7 @@ def measure(trace: Path, scratch: Path, rounds: int) -> dict[str, tuple[float, f
     views, unpacks, sessions = [], [], []
     for _ in range(rounds):
         views.append(run(URR, "view", trace, "--screenshot", scratch / "picture.png"))
-        unpacks.append(run("zstd", "-d", "-q", "-f", packed, "-o", os.devnull))
+        unpacks.append(run("zstd", "-d", "-c", packed, keeps_output=False))
         sessions.append(run(BUILD / "benchmarks/viewer/viewer_frames", trace))
     opening = statistics.median(view.seconds for view in views)
     cpu = statistics.median(view.cpu_seconds for view in views)
