@@ -186,8 +186,8 @@ void History::Log::compact(const Ordering& ordering, std::size_t kept) {
       ++left;
     }
   }
-  compact_at_ = 2 * entries_.size();
-  if (left > entries_.size() / 4 * 3) return;
+  compact_at_ = 4 * entries_.size();
+  if (left > entries_.size() / 4 * 3) return entries_.reserve(compact_at_);
 
   const auto is_live = [](const Entry& entry) { return entry.lives != 0; };
   for (Prefix* prefix : {&own_, &shared_}) {
