@@ -34,6 +34,10 @@ class Page {
     html_ += "<tr><td style='white-space:pre;padding-right:8px'>" + faint(name) +
              "</td><td width=100%>" + markup + "</td></tr>";
   }
+  void rule() {
+    end_table();
+    html_ += "<hr>";
+  }
   QString finish() {
     end_table();
     return html_;
@@ -94,7 +98,7 @@ void describe_range(Page& page, const Workspace& workspace) {
   list(document.timeline->threads, {});
   list(document.recorded.schedule->lanes, {});
   if (document.replayed.schedule) list(document.replayed.schedule->lanes, ", replay");
-  page.heading({});
+  page.rule();
 }
 
 void describe_trace(Page& page, const Document& document) {

@@ -449,10 +449,6 @@ void Scene::paint_flags(QPainter& painter, Document& document) {
       }
     }
   }
-  if (const auto& unfinished = document.timeline->unfinished;
-      !unfinished.empty() && !document.timeline->incompleteness.empty()) {
-    paint_flag(unfinished.front(), "first unfinished", theme().of(Kind::unfinished));
-  }
 }
 
 void Scene::paint_selection(QPainter& painter) const {

@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 
 #include <map>
+#include <thread>
 #include <unordered_map>
 
 #include "analysis/dependencies.hpp"

@@ -96,7 +96,7 @@ TEST_CASE("a long trace is summed up by pixels, and its statistics are exact") {
   CHECK(add->total == total);
   CHECK(add->median == (lengths[9999] + lengths[10000]) / 2);
   CHECK(add->p95 == lengths[18999]);
-  CHECK(std::accumulate(add->histogram.begin(), add->histogram.end(), 0) == 20000);
+  CHECK(std::accumulate(add->histogram.begin(), add->histogram.end(), 0U) == 20000);
   CHECK(loaded->schedule.find(add->longest_call)->time.length() == lengths.back());
 
   Picture picture;
