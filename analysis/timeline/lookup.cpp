@@ -418,7 +418,7 @@ std::vector<Payload> Lookup::payloads(CallId call) {
   NamesAt names(*timeline_, call);
   const auto gather = [&](std::string_view what, const fb::Contents* contents, Handle mem,
                           const Operand& side) {
-    if (contents == nullptr || contents->runs()->size() == 0) return;
+    if (contents == nullptr || contents->runs()->empty()) return;
     Gathered key{format("host memory, {}", what), std::nullopt, record.get(side.row_pitch)};
     if (mem != 0) {
       key.title = format("{}, {}", names.handle(HandleType::mem, mem), what);
