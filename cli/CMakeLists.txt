@@ -7,16 +7,20 @@ add_library(
   dump.cpp
   export.cpp
   export_perfetto.cpp
+  export_selection.cpp
+  extract.cpp
   info.cpp
   record.cpp
   replay.cpp
   replay_json.cpp
   replay_options.cpp
   replay_text.cpp
+  reproducers.cpp
   retarget.cpp
   staged_files.cpp
   view.cpp)
-target_link_libraries(urr_commands PUBLIC urr_analysis urr_collector urr_replay urr_timeline)
+target_link_libraries(urr_commands PUBLIC urr_analysis urr_collector urr_replay urr_reproduce
+                                          urr_timeline)
 urr_use_precompiled_headers(urr_commands)
 
 add_executable(urr main.cpp parser.cpp)

@@ -19,6 +19,7 @@ void declare_info(Command& command);
 void declare_dump(Command& command);
 void declare_check(Command& command);
 void declare_diff(Command& command);
+void declare_extract(Command& command);
 void declare_export(Command& command);
 void declare_retarget(Command& command);
 void declare_view(Command& command);

@@ -2,9 +2,8 @@
 
 #include "adapters/translate/bundle.hpp"
 #include "adapters/translate/targets.hpp"
-#include "cli/commands.hpp"
 #include "cli/export_perfetto.hpp"
-#include "cli/filters.hpp"
+#include "cli/reproducers.hpp"
 #include "cli/staged_files.hpp"
 #include "replay/device_code.hpp"
 #include "trace/cursor.hpp"
@@ -76,8 +75,14 @@ class KernelFiles {
   std::set<std::string> names_;
 };
 
-std::vector<std::string> write_kernels(trace::Reader& reader, const ConvertArguments& arguments) {
-  if (arguments.output.empty()) throw Error("-o must name a folder");
+std::vector<std::string> write_kernels(trace::Reader& reader, const ExportArguments& arguments) {
+  const analysis::Selection selection(reader, arguments.filters);
+  std::optional<reproduce::Plan> plan;
+  if (!selection.is_everything())
+    plan = make_plan(reproduce::Source{&reader}, selection, false, [] {});
+  const auto is_needed = [&](CallId call) {
+    return selection.contains(call) || plan->calls.contains(call);
+  };
   StagedFiles files(arguments.output, {.overwrite = arguments.force, .make_folder = true});
   KernelFiles kernels(files);
   CallId last = CallId::none;
@@ -86,12 +91,13 @@ std::vector<std::string> write_kernels(trace::Reader& reader, const ConvertArgum
     StagedFiles::stop_if_signalled();
     if (const trace::Call* call = cursor.call()) {
       last = call->id;
-      if (info(call->function()).role != schema::Role::create_program) continue;
+      if (info(call->function()).role != schema::Role::create_program || !is_needed(last)) continue;
       // A call that failed may have been given lengths without the bytes.
       if (call->stamp.failed() && !call->arguments.has(schema::Field::pIL)) continue;
       for (const auto& code : replay::code_of(reader, call->arguments)) kernels.add(last, code);
     } else if (const fb::Translation* note = cursor.note()->body_as_Translation()) {
-      kernels.add(CallId{number(last) + 1}, reader.read(replay::extents_of(*note)));
+      const CallId build{number(last) + 1};
+      if (is_needed(build)) kernels.add(build, reader.read(replay::extents_of(*note)));
     }
   }
   if (!cursor.damage().empty() && reader.is_complete()) throw trace::Damaged("{}", cursor.damage());
@@ -99,14 +105,7 @@ std::vector<std::string> write_kernels(trace::Reader& reader, const ConvertArgum
   return std::move(kernels.listing);
 }
 
-struct ExportArguments : ConvertArguments {
-  std::string format;
-  analysis::Filters filters;
-};
-
-int export_kernels(const ExportArguments& arguments) try {
-  if (arguments.format == "perfetto") return export_perfetto(arguments, arguments.filters);
-  if (!arguments.filters.empty()) throw Error("--format kernels takes no filters");
+int export_kernels(const ExportArguments& arguments) {
   trace::Reader reader(arguments.file);
   const std::vector<std::string> listing = write_kernels(reader, arguments);
   for (const std::string& line : listing) print("{}", line);
@@ -116,28 +115,50 @@ int export_kernels(const ExportArguments& arguments) try {
   }
   tell(format("wrote {} in {}", counted(listing.size(), "file"), arguments.output));
   return 0;
-} catch (const trace::Damaged& error) {
-  throw Error("{} is damaged: {}", arguments.file, error.what());
+}
+
+int export_trace(const ExportArguments& arguments) {
+  const std::string& kind = arguments.format;
+  if (!arguments.types.empty() && kind != "npy") throw Error("--as is for --format npy");
+  if (!arguments.release.empty() && kind != "cpp") throw Error("--release is for --format cpp");
+  if (kind == "perfetto") return export_perfetto(arguments, arguments.filters);
+  if (arguments.output.empty()) throw Error("-o must name a folder");
+  return run_on_selection(arguments, [&] {
+    if (kind == "cpp") return export_cpp(arguments);
+    return kind == "npy" ? export_npy(arguments) : export_kernels(arguments);
+  });
 }
 
 }  // namespace
 
 void declare_export(Command& command) {
-  ExportArguments& arguments = command.runs(export_kernels);
+  ExportArguments& arguments = command.runs(export_trace);
   command.trace(arguments.file);
   command
       .option("--format", arguments.format,
+              "cpp: a CMake project on the plain UR API that checks its results. npy: arrays for "
+              "NumPy. "
               "kernels: a folder of .spv, .ptx and .hsaco files and native binaries. "
               "perfetto: one JSON file with the timeline")
-      .one_of({"kernels", "perfetto"})
+      .one_of({"cpp", "npy", "kernels", "perfetto"})
       .required();
   command.option("-o,--output", arguments.output, "The folder or file to write")
       .named("PATH")
       .required();
   command.flag("-f,--force", arguments.force, "Overwrite existing files");
-  declare_filters(command, arguments.filters);
+  declare_selection(command, arguments);
+  command
+      .option("--as", arguments.types,
+              "For npy: the type of all memory, or of what one call made, as f16 or 12=f32 "
+              "(default: from the kernels' SPIR-V)")
+      .named("[CALL=]TYPE");
+  command
+      .option("--release", arguments.release,
+              "For cpp: the oneAPI release to write it for, as 2025.3 (default: the recorded one)")
+      .named("NAME");
   command.footer(
-      "Example: urr export run.urr --format kernels -o kernels\n\n"
+      "Examples: urr export run.urr --format cpp --kernel blur --launch 3 -o bug\n"
+      "          urr export run.urr --format kernels -o kernels\n\n"
       "To get a GPU's code for SPIR-V, run \"urr retarget\" first.");
 }
 

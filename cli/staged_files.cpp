@@ -76,6 +76,7 @@ Descriptor StagedFiles::create(const std::string& name) {
   stop_if_signalled();
   check_is_free(folder_ / name);
   const fs::path staged = fs::path(staging_) / name;
+  mkdir(staged.parent_path().c_str(), 0700);
   Descriptor file(open(staged.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file) throw cannot_write(folder_ / name);
   names_.push_back(name);
@@ -87,10 +88,21 @@ void StagedFiles::write(const std::string& name, Bytes bytes) {
   if (!write_all(file.get(), bytes)) throw cannot_write(folder_ / name);
 }
 
+void StagedFiles::link(const std::string& name, const std::string& written) {
+  check_is_free(folder_ / name);
+  const fs::path staging(staging_);
+  std::error_code error;
+  fs::create_hard_link(staging / written, staging / name, error);
+  if (error) fs::copy_file(staging / written, staging / name, error);
+  if (error) throw Error("cannot write {}: {}", (folder_ / name).string(), error.message());
+  names_.push_back(name);
+}
+
 void StagedFiles::commit() {
   stop_if_signalled();
   for (const std::string& name : names_) check_is_free(folder_ / name);
   for (const std::string& name : names_) {
+    if (name.find('/') != std::string::npos) mkdir((folder_ / name).parent_path().c_str(), 0700);
     if (std::rename((fs::path(staging_) / name).c_str(), (folder_ / name).c_str()) != 0) {
       throw cannot_write(folder_ / name);
     }

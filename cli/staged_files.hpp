@@ -7,9 +7,9 @@
 
 namespace urr::cli {
 
-/// New files in one folder, which only their owner can read. They get their names in commit(), and
-/// are removed if it is not reached. Meanwhile a signal to end the program is held back until that
-/// is done, so only one may exist at a time. Failures are thrown as Error.
+/// New files in one folder or its subfolders, which only their owner can read. They get their names
+/// in commit(), and are removed if it is not reached. Meanwhile a signal to end the program is held
+/// back until that is done, so only one may exist at a time. Failures are thrown as Error.
 class StagedFiles {
  public:
   struct Options {
@@ -24,6 +24,8 @@ class StagedFiles {
 
   Descriptor create(const std::string& name);
   void write(const std::string& name, Bytes bytes);
+  /// Gives a file that has been written a second name, or else copies it.
+  void link(const std::string& name, const std::string& written);
   void commit();
 
   /// Throws if such a signal has come.
