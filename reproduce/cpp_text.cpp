@@ -101,7 +101,7 @@ class Printer {
     }
     std::string members;
     for (const FieldInfo* about : declared(record, release_->layout(record.type()), false)) {
-      if (!record.has(about->name)) continue;
+      if (!record.has(about->name) && about->tag_field >= 0) continue;
       const std::string member = format(".{} = {}", name_of(about->name), field(record, *about));
       // Each union of the API is a member called "value".
       add_item(members, about->tag_field >= 0 ? format(".value = {{{}}}", member) : member);
