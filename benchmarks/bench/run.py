@@ -19,7 +19,16 @@ SLOWED = "Stir<3>"
 
 
 def record(trace: Path, percent: int) -> Path:
-    command = [URR, "record", "-o", trace, "--", WORKLOADS, "kernels", str(percent)]
+    command: list[str | Path] = [
+        URR,
+        "record",
+        "-o",
+        trace,
+        "--",
+        WORKLOADS,
+        "kernels",
+        str(percent),
+    ]
     subprocess.run(command, check=True, capture_output=True)
     return trace
 
