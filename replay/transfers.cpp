@@ -75,6 +75,37 @@ void Transfers::relocate_pattern(const Native& call) {
   }
 }
 
+/// On CUDA and HIP, a copy with pageable memory blocks until it has run. Behind a kernel that
+/// spins, replay would then never come to set that kernel's flag. So such a copy gets pinned
+/// memory.
+std::shared_ptr<Staging> Transfers::make_staging(Handle queue, const Ranges& spans) {
+  const trace::Summary& summary = context_->reader.summary();
+  const bool may_spin = commands_->any_may_wait_for_host();
+  // Freeing it would block too.
+  if (!may_spin) std::erase_if(pinned_, [](const auto& block) { return block.use_count() == 1; });
+  const Range span = spans.hull();
+  const bool recorder_did_not_wait =
+      !summary.problems().empty() || (summary.process() != nullptr && summary.process()->overlap());
+  const Handle context = may_spin ? context_->queue_places[queue].context : 0;
+  Address block = 0;
+  if (!may_spin || !recorder_did_not_wait || spans.bytes() != span.size() ||
+      span.size() >> address_bits != 0 ||
+      context_->runtime.call(Function::urUSMHostAlloc, {{Field::hContext, context},
+                                                        {Field::size, span.size() + page_size},
+                                                        {Field::ppMem, &block}}) !=
+          ur::result::success) {
+    return std::make_shared<Staging>(spans);
+  }
+  const auto held = context_->hold(Function::urContextRetain, Function::urContextRelease,
+                                   {Field::hContext, context});
+  return pinned_.emplace_back(
+      new Staging(span, block + (span.begin - block) % page_size),
+      [&runtime = context_->runtime, context, block, held](Staging* staging) {
+        delete staging;
+        runtime.call(Function::urUSMFree, {{Field::hContext, context}, {Field::pMem, block}});
+      });
+}
+
 void Transfers::transfer(const Call& call) {
   const Invocation invocation(context_->release, call.function(), call.arguments,
                               context_->objects);
@@ -82,7 +113,7 @@ void Transfers::transfer(const Call& call) {
   Command command{.time = &context_->board.transfers, .host = operands.host};
   HostMemory& host = command.host;
   if (!operands.spans.empty()) {
-    host.staging = std::make_shared<Staging>(operands.spans);
+    host.staging = make_staging(invocation.get(Field::hQueue), operands.spans);
     host.staging->mark_unwritten(host.writes | host.padding);
     inputs_->deliver(call, host.reads, *host.staging);
   }

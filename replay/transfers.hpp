@@ -43,12 +43,14 @@ class Transfers {
 
  private:
   void add_operand(Operands& operands, const Record& call, const Operand& operand, bool is_written);
+  std::shared_ptr<Staging> make_staging(Handle queue, const Ranges& spans);
   void row_by_row(const Call& call, const Invocation& whole, Command& command);
 
   Context* context_;
   Commands* commands_;
   Inputs* inputs_;
   Buffers* buffers_;
+  std::vector<std::shared_ptr<Staging>> pinned_;
 };
 
 }  // namespace urr::replay
