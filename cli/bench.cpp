@@ -47,6 +47,10 @@ Baseline read_baseline(const std::string& path) {
   }
   try {
     const Json json = Json::parse(file);
+    if (const std::string verdict = json.at("verdict");
+        verdict != "match" && verdict != "close" && verdict != "unchecked") {
+      throw Error("its replay gave the verdict {}", verdict);
+    }
     Baseline baseline;
     for (const auto& [name, total] : json.at("totals").items())
       baseline.timings.totals.push_back(timing_in(name, total));
@@ -83,9 +87,16 @@ class Results {
       entry.update(describe(kernel, baseline ? &baseline->timings.kernels : nullptr, true));
       json["kernels"].push_back(entry);
     }
+    const auto is_in_baseline = [&](const Timing& kernel) {
+      const auto found = std::ranges::find(baseline->timings.kernels, kernel.name, &Timing::name);
+      return found != baseline->timings.kernels.end() && found->count == kernel.count;
+    };
+    const bool is_same_work = baseline &&
+                              baseline->timings.kernels.size() == timings.kernels.size() &&
+                              std::ranges::all_of(timings.kernels, is_in_baseline);
     for (const Timing& total : timings.totals) {
       // The other two are sums of what is judged already.
-      const bool is_judged = total.name != "device" && total.name != "wall";
+      const bool is_judged = is_same_work && total.name != "device" && total.name != "wall";
       json["totals"][total.name] =
           describe(total, baseline ? &baseline->timings.totals : nullptr, is_judged);
     }
@@ -222,7 +233,8 @@ int bench(const BenchArguments& arguments) {
   }
   if (report.stop || report.verdict == Verdict::diverged) return exit_status(report.verdict);
   if (results.regressions != 0) return 1;
-  return results.compares_nothing ? no_verdict : 0;
+  const bool is_in_doubt = report.verdict == Verdict::unchecked && report.unchecked_bytes != 0;
+  return results.compares_nothing || is_in_doubt ? no_verdict : 0;
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ void print_suspects(const Report& report) {
                 text_of(suspect) + (suspect.wrote_there ? ", which writes there" : ""));
   }
   if (!others.empty()) print_field(label, format("copies and the like: call {}", others));
-  if (!kernels.empty() || report.has_older_suspects) {
+  if (report.reference.empty() && (!kernels.empty() || report.has_older_suspects)) {
     print_field("",
                 "to name the kernel, replay with --against DEVICE, or record with --outputs all");
   }

@@ -17,11 +17,22 @@ struct Element {
   std::uint64_t end() const { return offset + size_of(type); }
 };
 
-double median(std::vector<double>& values) {
-  if (values.empty()) return 0;
-  const auto middle = values.begin() + static_cast<std::ptrdiff_t>((values.size() - 1) / 2);
-  std::ranges::nth_element(values, middle);
-  return *middle;
+/// Whether its bits are also those of a small integer other than zero: a subnormal number, or a
+/// negative NaN that arithmetic does not make.
+bool looks_like_integer(ElementType type, const std::byte* element) {
+  if (size_of(type) < 4) return false;
+  const std::int64_t value =
+      type == ElementType::f32 ? load<std::int32_t>(element) : load<std::int64_t>(element);
+  const std::int64_t limit = std::int64_t{1} << (type == ElementType::f32 ? 22 : 51);
+  return value != 0 && value > -limit && value < 2 * limit;
+}
+
+/// Stays the same while only a float's rounding varies.
+std::uint64_t coarse_digest(const Element& element, const std::byte* bytes, std::uint64_t place) {
+  if (!is_floating(element.type)) return trace::hash(bytes, size_of(element.type), place).low;
+  const double value = element_value(element.type, bytes);
+  const double step = std::isnan(value) ? 0.5 : std::floor(32 * std::log2(std::abs(value)) + 0.37);
+  return trace::hash(&step, sizeof step, 2 * place + (value < 0 ? 1 : 0)).low;
 }
 
 std::uint64_t digest_of(const Subject& subject, const Ranges& differing) {
@@ -167,23 +178,38 @@ void Assessment::describe(Board::Mismatch& entry, const Case& known, std::uint64
 std::uint64_t Assessment::assess(const Subject& subject, const Ranges& differing, bool counts) {
   const Case known = examine(subject);
   const auto allows = [&](const Element& element, double typical_size) {
+    const std::byte* expected = &subject.expected[element.offset];
+    const std::byte* actual = subject.actual + element.offset;
     const auto tolerance = tolerance_for(element.type, *element.history);
-    return tolerance && tolerance->allows(element.type, &subject.expected[element.offset],
-                                          subject.actual + element.offset, typical_size);
+    // An inferred type can be wrong for a part of the memory.
+    return tolerance && tolerance->allows(element.type, expected, actual, typical_size) &&
+           (known.chosen || !looks_like_integer(element.type, expected) ||
+            !looks_like_integer(element.type, actual));
   };
-  // Only numbers whose rounding differs set the scale, so that markers such as FLT_MAX do not.
-  constexpr std::size_t enough = 1 << 16;
-  std::array<std::vector<double>, element_type_count> sizes;
-  std::size_t looked_at = 0;
-  known.for_each(differing, [&](const Element& element, std::uint64_t, std::uint64_t) {
-    const double size = std::abs(element_value(element.type, &subject.expected[element.offset]));
-    if (std::isfinite(size) && allows(element, 0))
-      sizes.at(static_cast<int>(element.type)).push_back(size);
-    return ++looked_at < enough;
-  });
-  std::array<double, element_type_count> typical{};
-  std::ranges::transform(sizes, typical.begin(), median);
+  // That of the same member in the records around. Only numbers whose rounding differs count, so
+  // that markers such as FLT_MAX do not.
+  const auto typical_size = [&](const Element& element) {
+    constexpr std::int64_t reach = 64;
+    const std::int64_t period = (known.chosen ? *known.chosen : element.history->layout).period();
+    std::vector<double> sizes;
+    for (std::int64_t record = -reach; record <= reach; ++record) {
+      const Element other{element.offset + record * period, element.type, element.history};
+      if (other.offset >= subject.expected.size() || other.end() > subject.expected.size())
+        continue;
+      const std::byte* expected = &subject.expected[other.offset];
+      const double size = std::abs(element_value(other.type, expected));
+      if (std::memcmp(expected, subject.actual + other.offset, size_of(other.type)) != 0 &&
+          std::isfinite(size) && allows(other, 0)) {
+        sizes.push_back(size);
+      }
+    }
+    std::ranges::sort(sizes);
+    return sizes.empty() ? 0 : sizes[(sizes.size() - 1) / 2];
+  };
 
+  // Past this many the verdict is plain, and the search for a typical size not worth its time.
+  constexpr std::uint64_t plainly_wrong = 4096;
+  std::uint64_t wrong_digest = 0;
   std::uint64_t wrong_bytes = 0;
   std::uint64_t wrong_elements = 0;
   std::uint64_t first = 0;
@@ -191,12 +217,17 @@ std::uint64_t Assessment::assess(const Subject& subject, const Ranges& differing
   const Layout* assumed = nullptr;
   known.for_each(differing, [&](const Element& element, std::uint64_t at, std::uint64_t bytes) {
     board_->step();
-    if (allows(element, typical.at(static_cast<int>(element.type)))) {
+    if (allows(element, 0) || (is_floating(element.type) && wrong_elements < plainly_wrong &&
+                               allows(element, typical_size(element)))) {
       note_close(known, element.offset, element.type);
       if (assumed == nullptr) assumed = known.chosen ? &*known.chosen : &element.history->layout;
     } else {
       if (wrong_elements++ == 0) first = at;
       wrong_bytes += bytes;
+      if (element.history->after_atomics) {
+        wrong_digest += coarse_digest(element, subject.actual + element.offset,
+                                      subject.origin + element.offset);
+      }
       after_atomics = after_atomics && element.history->after_atomics;
     }
     return true;
@@ -217,6 +248,7 @@ std::uint64_t Assessment::assess(const Subject& subject, const Ranges& differing
   if (wrong_bytes == 0) return 0;
   entry->after_atomics = after_atomics && (entry->bytes == 0 || entry->after_atomics);
   if (entry->bytes == 0) describe(*entry, known, first);
+  entry->wrong_digest += wrong_digest;
   entry->bytes += wrong_bytes;
   entry->elements += wrong_elements;
   return wrong_bytes;

@@ -47,7 +47,8 @@ Bench::Bench(trace::Reader& reader, Options options)
 void Bench::run(bool counts) {
   Report report = replay(*reader_, options_);
   const std::vector<CommandTimes> commands = std::move(report.commands);
-  if (report_.device.empty() || report.stop || report.verdict == Verdict::diverged)
+  if (report_.device.empty() || report.stop || report.verdict == Verdict::diverged ||
+      (exit_status(report_.verdict) == 0 && report.verdict == Verdict::unchecked))
     report_ = report;
   if (report.stop || !counts) return;
 

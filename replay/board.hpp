@@ -73,6 +73,8 @@ struct Board {
     Text<160> memory;
     /// Of the differing bytes and their places, to tell one run's result from another's.
     std::uint64_t digest = 0;
+    /// Of the wrong elements after atomics alone, and blind to their rounding.
+    std::uint64_t wrong_digest = 0;
     std::uint64_t bytes = 0;
     std::uint64_t elements = 0;
     Position first;

@@ -43,7 +43,11 @@ void Graphs::create(const Call& call) {
   const auto graph = std::make_shared<Graph>();
   const Invocation invocation(context_->release, call.function(), call.arguments,
                               context_->objects);
-  if (context_->issue(invocation) == ur::result::success) {
+  // Through oneAPI's OpenCL adapter, a command buffer's event does not span its run.
+  const bool cannot_be_timed = context_->choice.backend.adapter != "builtin" &&
+                               context_->choice.fallback.about.backend == ur::backend::opencl;
+  if (!(context_->options.measures && cannot_be_timed) &&
+      context_->issue(invocation) == ur::result::success) {
     graph->live = invocation.pointee(Field::phCommandBuffer);
     graph->held.emplace_back(nullptr, [&runtime = context_->runtime, live = graph->live](void*) {
       runtime.call(Function::urCommandBufferReleaseExp, {{Field::hCommandBuffer, live}});

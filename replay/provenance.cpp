@@ -100,9 +100,9 @@ Layout Provenance::written_layout(const Operation& operation, const spirv::Eleme
     if (access.writes || is_ordinary(access.memory)) continue;
     const Layout held = state_of(*access.memory).histories.merged(access.hull()).layout;
     const bool is_plain = held.period() == size_of(held.uniform_type());
-    sources.add(is_plain || held.empty() ? held : untyped, distance(access.pointer, 0));
+    sources.add(is_plain ? held : untyped, distance(access.pointer, 0));
   }
-  layout.add(sources);
+  layout.add(sources.empty() ? untyped : sources);
   return layout;
 }
 
@@ -263,6 +263,10 @@ void Provenance::follow(const fb::Note& note) {
     if (found == downloads_.end() || !have_same_layout(found->second.from, found->second.to))
       return;
     const Download& download = found->second;
+    const auto differed = board_->mismatches.all();
+    const bool was_exact = std::none_of(differed.rbegin(), differed.rend(), [&](const auto& entry) {
+      return entry.command.call == found->first;
+    });
     for (const fb::Run& run : trace::span_of(result->contents()->runs())) {
       const std::uint64_t begin = run.address() - download.to.start + download.from.start;
       state_of(*download.source).histories.update({begin, begin + run.size()}, [&](History& held) {
@@ -270,6 +274,7 @@ void Provenance::follow(const fb::Note& note) {
           return suspect.command.call < found->first;
         });
         held.has_older_suspects = held.has_older_suspects && cleared == 0;
+        if (was_exact && held.suspects.empty()) held = {};
       });
     }
   }

@@ -13,7 +13,10 @@ void Repeats::add(const SharedBoard& run) {
     output.variation.wrong_runs += found.bytes != 0 ? 1 : 0;
     output.digests.insert(found.digest);
     ++output.differing_runs;
-    output.may_be_unstable = found.after_atomics && run->is_reference_device;
+    if (found.bytes == 0) continue;
+    output.wrong_digests.insert(found.wrong_digest);
+    output.may_be_unstable =
+        output.may_be_unstable && found.after_atomics && run->is_reference_device;
   }
   // What such a run does not list may still have differed.
   const bool is_whole = run->has_ended && run->stop != Verdict::crashed &&
@@ -31,7 +34,7 @@ std::vector<Variation> Repeats::variations() const {
     if (results_of(output) == 1 || found.size() == Board::max_listed) continue;
     Variation& variation = found.emplace_back(output.variation);
     variation.results = results_of(output);
-    variation.is_unstable = output.may_be_unstable && variation.wrong_runs != 0;
+    variation.is_unstable = is_unstable(output);
   }
   return found;
 }
@@ -44,8 +47,14 @@ bool Repeats::may_be_unstable(const Board& run) {
 }
 
 bool Repeats::is_unstable(const Board::Mismatch& mismatch) const {
-  const Output& output = outputs_.at({mismatch.command.call, mismatch.memory.str()});
-  return mismatch.bytes != 0 && output.may_be_unstable && results_of(output) > 1;
+  return mismatch.bytes != 0 &&
+         is_unstable(outputs_.at({mismatch.command.call, mismatch.memory.str()}));
+}
+
+/// A result that is wrong in the same way every time is not, however its rounding varies.
+bool Repeats::is_unstable(const Output& output) const {
+  const std::uint64_t right = output.variation.wrong_runs < whole_runs_ ? 1 : 0;
+  return output.may_be_unstable && output.wrong_digests.size() + right > 1;
 }
 
 std::uint64_t Repeats::stable_wrong_bytes(const Board& run) const {

@@ -28,10 +28,12 @@ class Repeats {
     Variation variation;
     std::set<std::uint64_t> digests;
     std::uint64_t differing_runs = 0;
-    bool may_be_unstable = false;
+    std::set<std::uint64_t> wrong_digests;
+    bool may_be_unstable = true;
   };
   std::uint64_t results_of(const Output& output) const;
   bool is_unstable(const Board::Mismatch& mismatch) const;
+  bool is_unstable(const Output& output) const;
 
   std::map<std::pair<CallId, std::string>, Output> outputs_;
   std::uint64_t runs_ = 0;

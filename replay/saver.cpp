@@ -182,7 +182,10 @@ void Saver::save_outputs(CallId call) {
   std::map<std::uint32_t, Ranges> written;
   for (const analysis::Operation& operation : operations_) {
     for (const analysis::Access& access : operation.accesses) {
-      if (!access.writes || access.memory->kind == Memory::Kind::ordinary) continue;
+      // A stray write to an input shows only if that is compared too, which a file is spared.
+      const bool is_wanted =
+          access.writes || (operation.launch != nullptr && context_->options.save.empty());
+      if (!is_wanted || access.memory->kind == Memory::Kind::ordinary) continue;
       Ranges& ranges = written[access.memory->index];
       ranges = ranges | access.hull();
     }

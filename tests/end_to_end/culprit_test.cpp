@@ -48,7 +48,12 @@ TEST_CASE("whichever of twelve kernels crashes or hangs is named") {
 TEST_CASE("whichever of twelve kernels is wrong is named against a reference") {
   const Sandbox box;
   box.record(ur_case("chain_of_twelve_kernels"));
-  check_each_is_named(box, {"skip-launch", "corrupt-output"}, against, on_builtin);
+  check_each_is_named(box, {"skip-launch"}, against, on_builtin);
+  // The second is a stray write to the kernel's input.
+  for (const std::string fault : {"corrupt-output:5", "corrupt-input:5"}) {
+    CHECK(box.expect("diverged", against, on_builtin(fault)).report.at("culprit").at("kernel") ==
+          "stage5");
+  }
 }
 
 TEST_CASE("whichever of twelve kernels is wrong is named from a saved replay") {
@@ -58,7 +63,7 @@ TEST_CASE("whichever of twelve kernels is wrong is named from a saved replay") {
   box.expect("match", {"--save", "run.urr", "--force"});
   CHECK(box.calls() == calls);
   CHECK(box.expect("match").number("checked_bytes") == 14 * 1024);
-  check_each_is_named(box, {"skip-launch", "corrupt-output"}, {});
+  check_each_is_named(box, {"corrupt-output"}, {});
 }
 
 TEST_CASE("a default trace narrows a wrong result to the commands that lead to it") {

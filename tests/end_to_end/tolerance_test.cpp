@@ -52,6 +52,23 @@ TEST_CASE("floats are exact on the recording device, unless they are added atomi
   box.expect("diverged", {}, with_fault("scale-output"));
 }
 
+TEST_CASE("a wrong float sum is not excused by rounding that varies") {
+  const Sandbox box;
+  box.record(ur_case("floats_added_atomically"));
+  const Json report =
+      box.expect("diverged", {"--repeat", "3"}, with_fault("wrong-and-noisy-output")).report;
+  CHECK(report.at("varying").at(0).at("unstable") == false);
+}
+
+TEST_CASE("integers among floats stay exact, and small floats are not judged by large ones") {
+  const Sandbox box;
+  box.record(ur_case("integers_below_floats"));
+  box.expect("diverged", on_system, with_fault("other-device,nudge-before-output"));
+  box.record(ur_case("large_and_small_members"));
+  box.expect("close", on_system, with_fault("other-device,round-outputs"));
+  box.expect("diverged", on_system, with_fault("other-device,round-outputs-and-scale-one"));
+}
+
 TEST_CASE("the limits and the types that the user gives are the ones that count") {
   const Sandbox box;
   box.record(ur_case("numbers_of_each_type"));

@@ -66,6 +66,14 @@ std::byte flipped(std::byte value) {
   return value ^ std::byte{1};
 }
 
+/// Moves each by an ulp, and scales one.
+template <int PerMille>
+std::array<float, 96> rounded(std::array<float, 96> values) {
+  for (float& value : values) value = std::nextafter(value, INFINITY);
+  values[11] *= PerMille / 1000.F;
+  return values;
+}
+
 /// After a launch, changes a number at an offset from the kernel's pointer argument of that index.
 template <typename T>
 Fault change_argument(std::uint32_t index, std::uint64_t offset, T (*change)(T)) {
@@ -131,6 +139,12 @@ std::optional<Fault> make_fault(std::string_view name) {
       {"nudge-output", change_argument(0, 40, flipped)},
       {"nudge-next-output", change_argument(0, 44, flipped)},
       {"scale-output", change_argument<float>(0, 40, [](float value) { return value * 1.01F; })},
+      {"nudge-before-output", change_argument(0, -4, flipped)},
+      {"wrong-and-noisy-output",
+       change_argument<float>(
+           0, 40, [](float) { return 7 + static_cast<float>(getpid() % 1000) * 1e-6F; })},
+      {"round-outputs", change_argument(0, 0, rounded<1000>)},
+      {"round-outputs-and-scale-one", change_argument(0, 0, rounded<1010>)},
       {"nan-output", change_argument<float>(0, 40, [](float) { return NAN; })},
       {"random-output", change_argument<int>(0, 40, [](int) { return 1000 + getpid(); })},
       {"late-first-launch", late_first_launch()},

@@ -37,6 +37,17 @@ kernel void label(global Item* out, global const float* in) {
   out[get_global_id(0)].id = get_global_id(0);
 }
 
+typedef struct {
+  float distance;
+  float speed;
+  float share;
+} Body;
+
+kernel void place(global Body* out) {
+  const float at = 1 + get_global_id(0);
+  out[get_global_id(0)] = (Body){at * 1e11f, at * 1e8f, at / 2};
+}
+
 // Writes floats that its code does not show as such.
 kernel void pack(global uint* out) {
   out[get_global_id(0)] = 0x3f800000 + get_global_id(0);

@@ -55,6 +55,22 @@ URR_CASE(numbers_of_each_type, special) {
     expect(session.read(*other)[3] != 0);
 }
 
+URR_CASE(large_and_small_members, special) {
+  const Numbers session;
+  expect(std::bit_cast<float>(session.read(session.make("place", 3 * std::size_t{count}))[5]) == 1);
+}
+
+/// One allocation holds integers from the host, and then a kernel's floats.
+URR_CASE(integers_below_floats, special) {
+  const Numbers session;
+  const Usm arena = session.allocate(UR_USM_TYPE_DEVICE, 2 * std::size_t{count});
+  fill(session.queue, arena, 42);
+  const Kernel ramp = session.make_kernel("ramp", session.numbers);
+  set_arguments(ramp, &arena[count]);
+  launch(session.queue, ramp, count);
+  expect_value(session.read(arena)[0], 42);
+}
+
 /// The floats reach the host through another allocation, and in rows of 16.
 URR_CASE(floats_copied_in_rows, special) {
   const Numbers session;
