@@ -68,7 +68,7 @@ TypeChoice TypeChoice::parse(std::string_view text) {
   TypeChoice choice;
   if (const std::size_t equals = text.find('='); equals != std::string_view::npos) {
     std::uint64_t call = 0;
-    if (std::from_chars(text.data(), &text[equals], call).ptr != &text[equals] || call == 0) {
+    if (std::from_chars(&text.front(), &text[equals], call).ptr != &text[equals] || call == 0) {
       throw refuse("CALL must be the number of the call that made the memory");
     }
     choice.memory = CallId{call};
