@@ -27,6 +27,11 @@ bool looks_like_integer(ElementType type, const std::byte* element) {
   return value != 0 && value > -limit && value < 2 * limit;
 }
 
+double lowest_tenth(std::vector<double>& values) {
+  std::ranges::sort(values);
+  return values.empty() ? 0 : values[values.size() / 10];
+}
+
 /// Stays the same while only a float's rounding varies.
 std::uint64_t coarse_digest(const Element& element, const std::byte* bytes, std::uint64_t place) {
   if (!is_floating(element.type)) return trace::hash(bytes, size_of(element.type), place).low;
@@ -186,25 +191,26 @@ std::uint64_t Assessment::assess(const Subject& subject, const Ranges& differing
            (known.chosen || !looks_like_integer(element.type, expected) ||
             !looks_like_integer(element.type, actual));
   };
-  // That of the same member in the records around. Only numbers whose rounding differs count, so
-  // that markers such as FLT_MAX do not.
+  // It is on the small side of the numbers around, as they may be other members of a struct. And
+  // some of them must differ in rounding, which markers such as FLT_MAX do not.
   const auto typical_size = [&](const Element& element) {
     constexpr std::int64_t reach = 64;
     const std::int64_t period = (known.chosen ? *known.chosen : element.history->layout).period();
     std::vector<double> sizes;
+    std::vector<double> rounded;
     for (std::int64_t record = -reach; record <= reach; ++record) {
       const Element other{element.offset + record * period, element.type, element.history};
       if (other.offset >= subject.expected.size() || other.end() > subject.expected.size())
         continue;
       const std::byte* expected = &subject.expected[other.offset];
       const double size = std::abs(element_value(other.type, expected));
+      if (!std::isfinite(size) || size == 0) continue;
+      sizes.push_back(size);
       if (std::memcmp(expected, subject.actual + other.offset, size_of(other.type)) != 0 &&
-          std::isfinite(size) && allows(other, 0)) {
-        sizes.push_back(size);
-      }
+          allows(other, 0))
+        rounded.push_back(size);
     }
-    std::ranges::sort(sizes);
-    return sizes.empty() ? 0 : sizes[(sizes.size() - 1) / 2];
+    return std::min(lowest_tenth(sizes), lowest_tenth(rounded));
   };
 
   // Past this many the verdict is plain, and the search for a typical size not worth its time.

@@ -52,10 +52,10 @@ std::string Tolerance::text() const {
 // native math, which icpx uses by default, is thousands of ulp off on a CPU.
 Tolerance default_tolerance(ElementType type) {
   switch (type) {
-    case ElementType::f16: return {.ulp = 1, .rtol = 4e-3, .atol = 0x1p-14, .scaled = 1e-3};
-    case ElementType::bf16: return {.ulp = 1, .atol = FLT_MIN, .scaled = 1e-3};
-    case ElementType::f32: return {.ulp = 4, .rtol = 5e-4, .atol = FLT_MIN, .scaled = 2e-5};
-    default: return {.ulp = 4, .rtol = 1e-9, .atol = DBL_MIN, .scaled = 1e-11};
+    case ElementType::f16: return {.ulp = 1, .rtol = 4e-3, .atol = 0x1p-14, .scaled = 4e-3};
+    case ElementType::bf16: return {.ulp = 1, .atol = FLT_MIN, .scaled = 4e-3};
+    case ElementType::f32: return {.ulp = 4, .rtol = 5e-4, .atol = FLT_MIN, .scaled = 1e-4};
+    default: return {.ulp = 4, .rtol = 1e-9, .atol = DBL_MIN, .scaled = 1e-10};
   }
 }
 

@@ -19,7 +19,7 @@ struct Tolerance {
   std::uint64_t ulp = 0;
   double rtol = 0;
   double atol = 0;
-  /// Adds this share of the typical size of the numbers whose rounding differs to `atol`, since a
+  /// Adds this share of the typical size of the numbers around to `atol`, since a
   /// sum that cancels keeps the error of its terms.
   double scaled = 0;
 

@@ -66,6 +66,7 @@ const Command* State::add(const trace::Call& call) {
           role == Role::free ? accesses_.find(call.arguments.get(Field::pMem)) : nullptr) {
     partly_known_.erase(freed);
   }
+  if (role == Role::unmap) add_unmapped_contents(call);
   return analysis::is_queued(call.function()) ? add_command(call.id) : nullptr;
 }
 
@@ -132,6 +133,19 @@ void State::add_initial_contents(const trace::Call& call) {
   if (const std::vector<CallId> downloads = awaited_downloads(); !downloads.empty()) {
     const Ranges whole = Range{0, made_->size};
     forget(*made_, whole - pieces.held(whole), std::ranges::min(downloads));
+  }
+}
+
+/// No output follows an unmap, as other parts of the buffer may still be mapped.
+void State::add_unmapped_contents(const trace::Call& call) {
+  const Address start = call.arguments.get(Field::pMappedPtr);
+  for (const analysis::Operation& operation : operations_) {
+    for (const analysis::Access& access : operation.accesses) {
+      if (!access.writes || access.memory->kind == Memory::Kind::ordinary) continue;
+      Held& held = held_[access.memory];
+      held.pieces.put(input_contents(), {start, start + access.box.width}, access.box.start);
+      held.was_written = true;
+    }
   }
 }
 

@@ -108,6 +108,7 @@ class State {
 
   const Command* add_command(CallId call);
   void add_initial_contents(const trace::Call& call);
+  void add_unmapped_contents(const trace::Call& call);
   void complete(const fb::Completed& note);
   void apply_latest();
   void forget_writes(const Command& command);

@@ -121,7 +121,8 @@ TEST_CASE("NumPy loads a launch's inputs and outputs, with their types and shape
 assert after.dtype == np.float32 and len(arrays["before"]) == 2
 def step(a):
     a = a.reshape(128, 128)
-    return np.float32(0.25) * ((a[:-2, 1:-1] + a[2:, 1:-1]) + (a[1:-1, :-2] + a[1:-1, 2:]))
+    mean = 0.25 * ((a[:-2, 1:-1] + a[2:, 1:-1]) + (a[1:-1, :-2] + a[1:-1, 2:]))
+    return a[1:-1, 1:-1] + 0.9 * (mean - a[1:-1, 1:-1])
 inner = after.reshape(128, 128)[1:-1, 1:-1]
 assert sorted(np.allclose(step(a), inner) for a in arrays["before"]) == [False, True]
 )");

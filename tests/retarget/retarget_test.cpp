@@ -215,7 +215,7 @@ TEST_CASE("a wrong target or format is exit 2, and a missing translator exit 3")
     CHECK(retarget(box, target).status == 2);
   }
   for (const char* target : {"cuda:sm_50", "hip:gfx803"}) CHECK(retarget(box, target).status == 3);
-  CHECK(box.urr({"export", "run.urr", "--format", "npy", "-o", "arrays"}).status == 2);
+  CHECK(box.urr({"export", "run.urr", "--format", "xls", "-o", "arrays"}).status == 2);
   CHECK(box.urr(to_new_file, {{"URR_TRANSLATOR", "absent"}}).status == 3);
   CHECK(read_file(box.path()) == before);
   CHECK(names_in(box.path(".")) == std::set<std::string>{"run.urr"});
