@@ -153,7 +153,7 @@ void print_row(const Json& entry, const std::string& name) {
   std::string change;
   if (entry.contains("ratio")) {
     change = entry["ratio"].is_null() ? format("{:>7} {:<10}", "-", "")
-                                      : format("{:>7.2f} {:<10}", entry["ratio"].get<double>(),
+                                      : format(" {:>6.2f} {:<10}", entry["ratio"].get<double>(),
                                                entry["regression"] ? "REGRESSION" : "");
   }
   print("{:>10} {:>6.1f}% {:>8}{}  {}{}", duration(std::llround(median)),
