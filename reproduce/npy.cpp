@@ -196,7 +196,8 @@ class Exporter {
       if (memory.kind == Memory::Kind::device_global || ranges.empty()) continue;
       View view{&memory, {.start = ranges.hull().begin, .width = ranges.hull().size()}};
       view.layout = layout_in(state_.operations(), memory);
-      for (const Access& access : state_.operations().front().accesses) {
+      const auto operations = state_.operations();
+      for (const Access& access : operations.front().accesses) {
         if (access.memory != &memory || subject.kernel.empty()) continue;
         if (std::ranges::count(view.arguments, access.argument) == 0) {
           view.arguments.push_back(access.argument);

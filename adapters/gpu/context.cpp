@@ -18,7 +18,7 @@ class Context : public backend::Context {
 
   void* allocate(ur_usm_type_t type, backend::Device* device, std::size_t size) override {
     Driver& driver = activate(device);
-    if (type != UR_USM_TYPE_SHARED) return driver.allocate(type, size);
+    if (type != UR_USM_TYPE_SHARED || driver.is_pinned(type)) return driver.allocate(type, size);
 
     // A driver grants more managed memory than the GPU has, and using it can hang the GPU. What
     // has been granted may not have moved there yet, so it counts against what is free.

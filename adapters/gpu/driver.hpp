@@ -81,6 +81,8 @@ class Driver : public backend::Resource {
   virtual void activate() = 0;
 
   virtual std::size_t free_bytes() = 0;
+  /// Whether that kind of USM lies in the host's memory.
+  virtual bool is_pinned(ur_usm_type_t type) const { return type == UR_USM_TYPE_HOST; }
   virtual void* allocate(ur_usm_type_t type, std::size_t size) = 0;
   /// See backend::Context. `users` are the GPUs of the context.
   virtual void* allocate_at(std::uint64_t /*address*/, ur_usm_type_t /*type*/, std::size_t /*size*/,

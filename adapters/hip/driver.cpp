@@ -274,7 +274,7 @@ class Driver final : public gpu::Driver {
   }
 
  private:
-  bool is_pinned(ur_usm_type_t type) const {
+  bool is_pinned(ur_usm_type_t type) const override {
     return type == UR_USM_TYPE_HOST || (type == UR_USM_TYPE_SHARED && !has_managed_memory_);
   }
 

@@ -164,8 +164,12 @@ class Module : public backend::Module {
   }
 
   std::vector<std::string> function_names() override {
-    const auto names = query_list<const char*>(nullptr, ze().zeModuleGetKernelNames, module_.get());
-    return {names.begin(), names.end()};
+    const auto listed =
+        query_list<const char*>(nullptr, ze().zeModuleGetKernelNames, module_.get());
+    std::vector<std::string> names(listed.begin(), listed.end());
+    // Intel's compiler adds this one to a module that exports symbols.
+    std::erase(names, "Intel_Symbol_Table_Void_Program");
+    return names;
   }
 
   // Drivers differ in the error that they give for an unknown name.

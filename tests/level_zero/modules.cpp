@@ -108,6 +108,7 @@ void create_module(Context* context, Device* device, const ze_module_desc_t* des
   if (status == CL_SUCCESS) {
     std::istringstream names(query_text(clGetProgramInfo, module.id, CL_PROGRAM_KERNEL_NAMES));
     for (std::string name; std::getline(names, name, ';');) module.names.push_back(name);
+    module.names.emplace_back("Intel_Symbol_Table_Void_Program");
   } else if (said.find("Symbols not found") != std::string::npos) {
     module.unresolved = said;
   } else {
