@@ -15,6 +15,8 @@ using namespace urr::replay;
 constexpr std::uint64_t least_runs = 3;
 /// A regression must outlast this many more batches of runs.
 constexpr int confirmations = 2;
+/// Of the whole replay, for a total to be judged.
+constexpr double least_share = 0.01;
 constexpr std::array settings{"device", "adapter", "driver", "runtime", "schedule"};
 
 struct BenchArguments : RunArguments {
@@ -95,8 +97,11 @@ class Results {
                               baseline->timings.kernels.size() == timings.kernels.size() &&
                               std::ranges::all_of(timings.kernels, is_in_baseline);
     for (const Timing& total : timings.totals) {
-      // The other two are sums of what is judged already.
-      const bool is_judged = is_same_work && total.name != "device" && total.name != "wall";
+      // The other two are sums of what is judged already. And a sliver of a run moves with where
+      // the scheduler puts a thread.
+      const bool matters = total.median() >= least_share * timings.totals.back().median();
+      const bool is_judged =
+          is_same_work && matters && total.name != "device" && total.name != "wall";
       json["totals"][total.name] =
           describe(total, baseline ? &baseline->timings.totals : nullptr, is_judged);
     }
