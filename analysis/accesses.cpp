@@ -111,10 +111,8 @@ std::span<const Operation> Accesses::add(const trace::Call& call) {
 
 const Operation& Accesses::attempted(const trace::Call& call) {
   const Record& record = call.arguments;
-  const Role role = info(call.function()).role;
-  const bool is_kernel =
-      role == Role::launch || (role == Role::append && record.has(Field::hKernel));
-  describe(operations_.front(), call.id, record, is_kernel ? &launches_.launch_of(record) : nullptr,
+  describe(operations_.front(), call.id, record,
+           takes_kernel(record) ? &launches_.launch_of(call) : nullptr,
            devices_[record.get(Field::hQueue)]);
   return operations_.front();
 }
@@ -124,6 +122,12 @@ void Accesses::follow_objects(const trace::Call& call) {
   switch (info(call.function()).role) {
     case Role::allocate: return add_allocation(call);
     case Role::append: return append(call);
+    case Role::create_graph:
+      // The events that order a captured graph are not followed, so it counts as in order.
+      command_buffers_[record.get(Field::phCommandBuffer)] = {
+          record.has(Field::hQueue) ||
+          record.child(Field::pCommandBufferDesc).get(Field::isInOrder) != 0};
+      return;
     case Role::free: {
       Memory* memory = at(record.get(Field::pMem));
       if (memory != nullptr && memory->is_live() && memory->address == record.get(Field::pMem)) {
@@ -171,15 +175,11 @@ void Accesses::follow_objects(const trace::Call& call) {
       addresses_.insert({memory.address, advanced(memory.address, 1, size)}, &memory);
       return;
     }
-    case Function::urCommandBufferCreateExp:
-      command_buffers_[record.get(Field::phCommandBuffer)] = {
-          record.child(Field::pCommandBufferDesc).get(Field::isInOrder) != 0};
-      return;
     case Function::urCommandBufferAppendNativeCommandExp: return append(call);
     case Function::urCommandBufferUpdateKernelLaunchExp: {
       CommandBuffer& buffer = command_buffers_[record.get(Field::hCommandBuffer)];
       for (const Record& change : record.children(Field::pUpdateKernelLaunch)) {
-        const auto found = buffer.by_command.find(change.get(Field::hCommand));
+        const auto found = buffer.by_command.find(updated_command(record, change));
         if (found == buffer.by_command.end()) continue;
         launches_.update(*buffer.entries[found->second].launch, change, call.id);
       }
@@ -258,7 +258,7 @@ void Accesses::append(const trace::Call& call) {
   const auto place = static_cast<std::uint32_t>(buffer.entries.size());
   Entry& entry = buffer.entries.emplace_back(call.id, OwnedRecord(call.buffer));
   if (record.has(Field::hKernel)) {
-    entry.launch = launches_.launch_of(record);
+    entry.launch = launches_.launch_of(call);
     if (const Handle command = record.get(Field::phCommand)) buffer.by_command[command] = place;
   }
   if (buffer.in_order) {

@@ -19,8 +19,9 @@ bool is_queued(Function function) {
   static const auto queued = [] {
     std::array<bool, function_count> flags{};
     for (unsigned index = 1; index < function_count; ++index) {
-      const TableInfo& table = info(static_cast<Function>(index)).table;
-      flags[index] = table.find(Field::hQueue) != nullptr && table.find(Field::phEvent) != nullptr;
+      const FunctionInfo& about = info(static_cast<Function>(index));
+      flags[index] = about.role != Role::append && about.table.find(Field::hQueue) != nullptr &&
+                     about.table.find(Field::phEvent) != nullptr;
     }
     return flags;
   }();

@@ -172,7 +172,7 @@ class Differ {
   bool are_one_kind(Pair pair) const {
     const Item& left = item(0, pair[0]);
     const Item& right = item(1, pair[1]);
-    return left.function == right.function && (left.code == nullptr) == (right.code == nullptr) &&
+    return work_of(left) == work_of(right) && (left.code == nullptr) == (right.code == nullptr) &&
            (left.code == nullptr || left.code->facts.name == right.code->facts.name);
   }
 

@@ -8,24 +8,14 @@ using namespace schema;
 
 namespace {
 
-using Kind = Argument::Kind;
-
-/// No device takes more, and a damaged index must not exhaust memory.
-constexpr std::uint64_t max_arguments = 1 << 16;
-
-/// `source` is a call that sets an argument, or the like within an update.
-void set_argument(Launch& launch, const Record& source, Kind kind, Field field, CallId call) {
-  const std::uint64_t index = std::min(source.get(Field::argIndex), max_arguments);
-  if (index >= launch.arguments.size()) launch.arguments.resize(index + 1);
-  Argument& argument = launch.arguments[index];
-  argument.kind = kind;
+void set_argument(Launch& launch, const ArgumentSetting& setting, CallId call) {
+  if (setting.index >= launch.arguments.size()) launch.arguments.resize(setting.index + 1);
+  Argument& argument = launch.arguments[setting.index];
+  argument.kind = setting.kind;
   argument.call = call;
-  argument.is_read_only =
-      kind == Kind::mem &&
-      source.child(Field::pProperties).get(Field::memoryAccess) == ur::mem_flag::read_only;
-  argument.word = kind == Kind::value ? 0 : source.get(field);
-  const Bytes value = kind == Kind::value ? source.array<std::byte>(field) : Bytes();
-  argument.value.assign(value.begin(), value.end());
+  argument.is_read_only = setting.memory_access == ur::mem_flag::read_only;
+  argument.word = setting.word;
+  argument.value.assign(setting.value.begin(), setting.value.end());
 }
 
 void set_sizes(std::array<std::uint64_t, 3>& sizes, std::span<const std::uint64_t> given,
@@ -40,15 +30,10 @@ void set_sizes(std::array<std::uint64_t, 3>& sizes, std::span<const std::uint64_
 void Launches::add(const trace::Call& call) {
   if (call.stamp.failed()) return;
   const Record& record = call.arguments;
-  const auto set = [&](Kind kind, Field field) {
-    set_argument(kernel(record.get(Field::hKernel)), record, kind, field, call.id);
-  };
+  if (info(call.function()).role == Role::set_argument) {
+    return set_argument(kernel(record.get(Field::hKernel)), argument_set_by(record), call.id);
+  }
   switch (call.function()) {
-    case Function::urKernelSetArgValue: return set(Kind::value, Field::pArgValue);
-    case Function::urKernelSetArgPointer: return set(Kind::pointer, Field::pArgValue);
-    case Function::urKernelSetArgMemObj: return set(Kind::mem, Field::hArgValue);
-    case Function::urKernelSetArgLocal: return set(Kind::local, Field::argSize);
-    case Function::urKernelSetArgSampler: return set(Kind::sampler, Field::hArgValue);
     case Function::urProgramCreateWithIL:
     case Function::urProgramCreateWithBinary:
     case Function::urProgramCreateWithNativeHandle:
@@ -82,8 +67,12 @@ void Launches::add(const trace::Call& call) {
   }
 }
 
-const Launch& Launches::launch_of(const Record& call) {
+const Launch& Launches::launch_of(const trace::Call& launching) {
+  const Record& call = launching.arguments;
   Launch& launch = kernel(call.get(Field::hKernel));
+  for (std::size_t at = 0, count = count_carried_arguments(call); at < count; ++at) {
+    set_argument(launch, carried_argument(call, at), launching.id);
+  }
   const auto group_size = call.array(Field::pLocalWorkSize);
   set_sizes(launch.offset, call.array(Field::pGlobalWorkOffset), 0);
   set_sizes(launch.size, call.array(Field::pGlobalWorkSize), 1);
@@ -96,14 +85,8 @@ void Launches::update(Launch& launch, const Record& change, CallId call) {
     launch.code = kernel(other).code;
     launch.program = kernel(other).program;
   }
-  for (const Record& item : change.children(Field::pNewMemObjArgList)) {
-    set_argument(launch, item, Kind::mem, Field::hNewMemObjArg, call);
-  }
-  for (const Record& item : change.children(Field::pNewPointerArgList)) {
-    set_argument(launch, item, Kind::pointer, Field::pNewPointerArg, call);
-  }
-  for (const Record& item : change.children(Field::pNewValueArgList)) {
-    set_argument(launch, item, Kind::value, Field::pNewValueArg, call);
+  for (const ArgumentSetting& setting : arguments_updated_by(change)) {
+    set_argument(launch, setting, call);
   }
   if (const auto offset = change.array(Field::pNewGlobalWorkOffset); !offset.empty()) {
     set_sizes(launch.offset, offset, 0);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <unordered_map>
 
+#include "schema/launch_forms.hpp"
 #include "spirv/kernels.hpp"
 #include "trace/reader.hpp"
 
@@ -22,7 +23,7 @@ struct KernelCode {
 };
 
 struct Argument {
-  enum class Kind : std::uint8_t { unset, value, pointer, mem, local, sampler };
+  using Kind = schema::ArgumentKind;
 
   Kind kind = Kind::unset;
   /// The program declared that the kernel only reads this buffer or image.
@@ -54,7 +55,7 @@ class Launches {
   /// Follows the calls that make programs and kernels and that set arguments. Throws Damaged.
   void add(const trace::Call& call);
   /// For a call that launches or appends a kernel. Valid until that kernel's handle is reused.
-  const Launch& launch_of(const schema::Record& call);
+  const Launch& launch_of(const trace::Call& launching);
   /// Applies an element of pUpdateKernelLaunch to a command buffer's copy of a launch.
   void update(Launch& launch, const schema::Record& change, CallId call);
   /// The call that made a program.

@@ -84,6 +84,12 @@ Json describe(const fb::Note& note, Identities& identities, DeviceClock& clock,
   if (const fb::Translation* translation = note.body_as_Translation()) {
     return {{"note", "translation"}, {"target", translation->target()->str()}};
   }
+  if (const fb::Source* source = note.body_as_Source()) {
+    return {{"note", "source"},
+            {"kernel", source->kernel()->str()},
+            {"file", source->file()->str()},
+            {"line", source->line()}};
+  }
   return nullptr;
 }
 

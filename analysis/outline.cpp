@@ -58,7 +58,7 @@ class Outline::Builder {
       const auto found = sync_points_.find({record.get(Field::hCommandBuffer), point});
       if (found != sync_points_.end()) out_.events.push_back(found->second);
     }
-    if (record.has(Field::hKernel)) add_launch(item, out_.launches_.launch_of(record));
+    if (record.has(Field::hKernel)) add_launch(item, out_.launches_.launch_of(call));
     item.values.end = out_.values.size();
     const auto first_event = out_.events.begin() + item.events.begin;
     std::sort(first_event, out_.events.end());
@@ -293,6 +293,8 @@ class Outline::Builder {
                             name == Field::numSyncPointsInWaitList ||
                             name == Field::pSyncPointWaitList;
       if (field.is_output && type.kind != Kind::chain) continue;
+      // A launch's arguments are compared as they stand, however they were set.
+      if (name == Field::numArgs || name == Field::pArgs) continue;
       if (is_order || name == Field::stype || name == Field::phEvent || !record.has(name) ||
           name_of(name).starts_with("hNative")) {
         continue;

@@ -74,6 +74,15 @@ struct Item {
   }
 };
 
+/// Releases launch kernels through different functions, which all do the same.
+inline schema::Function work_of(const Item& item) {
+  using schema::Function;
+  if (item.code == nullptr) return item.function;
+  return info(item.function).role == schema::Role::launch
+             ? Function::urEnqueueKernelLaunch
+             : Function::urCommandBufferAppendKernelLaunchExp;
+}
+
 struct Allocation {
   Range addresses;
   ItemId item = no_item;

@@ -31,7 +31,7 @@ std::uint64_t fingerprint(const Outline& run, Bytes bytes) {
 Hashes shapes_of(const Outline& run) {
   Hashes shapes;
   for (const Item& item : run.items) {
-    std::uint64_t hash = static_cast<std::uint64_t>(item.function);
+    std::uint64_t hash = static_cast<std::uint64_t>(work_of(item));
     if (item.code != nullptr) hash = mixed(hash, std::hash<std::string>()(item.code->name));
     for (const Value& value : run.values_of(item)) {
       hash = mixed(mixed(hash, static_cast<std::uint64_t>(value.field)), value.index);

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "schema/launch_forms.hpp"
 #include "support/text.hpp"
 #include "trace/cursor.hpp"
 
@@ -130,7 +131,7 @@ class KernelFilter {
       const std::string name(arguments.text(Field::pKernelName));
       passes |= std::ranges::any_of(*parts_, [&](auto& part) { return names_kernel(name, part); });
       if (took_effect) kernels_[arguments.get(Field::phKernel)] = passes;
-    } else if (call.function() == Function::urCommandBufferCreateExp && took_effect) {
+    } else if (role == Role::create_graph && took_effect) {
       graphs_.erase(arguments.get(Field::phCommandBuffer));
     } else if (role == Role::run_graph) {
       const auto& nodes = graphs_[arguments.get(Field::hCommandBuffer)];
@@ -157,7 +158,7 @@ class KernelFilter {
   void update(const Record& call) {
     auto& nodes = graphs_[call.get(Field::hCommandBuffer)];
     for (const Record& change : call.children(Field::pUpdateKernelLaunch)) {
-      const auto node = std::ranges::find(nodes, change.get(Field::hCommand), &Node::command);
+      const auto node = std::ranges::find(nodes, updated_command(call, change), &Node::command);
       const Handle kernel = change.get(Field::hNewKernel);
       if (node != nodes.end() && kernel != 0) node->passes = kernels_[kernel];
     }

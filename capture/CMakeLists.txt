@@ -11,22 +11,29 @@ add_library(
   layer/commands.cpp
   layer/devices.cpp
   layer/entry.cpp
+  layer/graph_capture.cpp
   layer/graphs.cpp
   layer/hooks.cpp
+  layer/host_task.cpp
   layer/journal.cpp
   layer/kernels.cpp
   layer/memory.cpp
   layer/memory_hooks.cpp
   layer/outputs.cpp
+  layer/preload_entry.cpp
   layer/queue_hooks.cpp
   layer/session.cpp
+  layer/sources.cpp
   layer/submission.cpp
-  layer/threads.cpp)
+  layer/threads.cpp
+  layer/xpti_entry.cpp)
 target_link_libraries(urr_layer PRIVATE urr_exports urr_transport urr_trace urr_runtime urr_spirv)
 target_compile_definitions(urr_layer PRIVATE URR_VERSION="${PROJECT_VERSION}")
 target_compile_options(urr_layer PRIVATE -ftls-model=initial-exec)
 # Templates from the C++ library would otherwise stand in for the program's own copies.
 target_link_options(urr_layer PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/layer/exports.map"
                     LINKER:--no-undefined LINKER:-z,now)
+# XPTI finds the loaded layer by this name, whatever its path holds.
+target_link_options(urr_layer PRIVATE LINKER:-soname,liburr_layer.so)
 urr_self_contained(urr_layer)
 urr_use_precompiled_headers(urr_collector urr_layer)

@@ -35,6 +35,7 @@ void add_process(Json& json, const fb::Process& process, const fb::End* end) {
                {"duration_ns", end != nullptr ? Json(end->time() - process.start()) : Json()},
                {"release", text_of(process.release())},
                {"loader", text_of(process.loader())},
+               {"entry", process.entry() != nullptr ? process.entry()->str() : "preload"},
                {"urr_version", text_of(process.urr_version())},
                {"outputs", process.all_outputs() ? "all" : "observed"},
                {"overlap", process.overlap()},
@@ -73,8 +74,10 @@ Json summarise(const trace::Reader& reader) {
   std::vector<trace::KernelUse> kernels = summary.kernels;
   std::ranges::stable_sort(kernels, std::greater(), &trace::KernelUse::launches);
   for (const trace::KernelUse& kernel : kernels) {
-    json["kernels"].push_back(
-        {{"name", demangle(kernel.name)}, {"symbol", kernel.name}, {"launches", kernel.launches}});
+    json["kernels"].push_back({{"name", demangle(kernel.name)},
+                               {"symbol", kernel.name},
+                               {"launches", kernel.launches},
+                               {"source", kernel.source.empty() ? Json() : Json(kernel.source)}});
   }
   json["functions"] = Json::object();
   for (unsigned index = 1; index < schema::function_count; ++index) {

@@ -15,7 +15,9 @@ Json text_or_null(const std::string& text) {
 }
 
 Json json_of(const Suspect& suspect) {
-  return {{"call", json_of(suspect.call)}, {"kernel", text_or_null(suspect.kernel)}};
+  return {{"call", json_of(suspect.call)},
+          {"kernel", text_or_null(suspect.kernel)},
+          {"source", text_or_null(suspect.source)}};
 }
 
 Json json_of(const Suspect& command, const std::string& memory, const Position& position) {

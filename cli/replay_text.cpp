@@ -8,8 +8,9 @@ using namespace urr::replay;
 
 std::string text_of(const Suspect& suspect) {
   if (suspect.call == CallId::none) return "an earlier command";
-  return format("call {}{}", suspect.call,
-                suspect.kernel.empty() ? "" : format(", kernel \"{}\"", suspect.kernel));
+  return format("call {}{}{}", suspect.call,
+                suspect.kernel.empty() ? "" : format(", kernel \"{}\"", suspect.kernel),
+                suspect.source.empty() ? "" : format(" ({})", suspect.source));
 }
 
 std::string text_of(const Suspect& suspect, const Position& position) {

@@ -19,6 +19,7 @@ add_library(
   inputs.cpp
   kept_addresses.cpp
   kernels.cpp
+  launch_call.cpp
   nan.cpp
   objects.cpp
   outputs.cpp

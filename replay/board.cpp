@@ -97,8 +97,8 @@ SharedBoard::SharedBoard(const trace::Summary& summary, const Options& options)
 
 Suspect SharedBoard::suspect(CommandName command) const {
   const auto& kernels = summary_->kernels;
-  return {command.call,
-          command.kernel < kernels.size() ? demangle(kernels[command.kernel].name) : ""};
+  if (command.kernel >= kernels.size()) return {command.call};
+  return {command.call, demangle(kernels[command.kernel].name), kernels[command.kernel].source};
 }
 
 Report SharedBoard::report() const {

@@ -172,6 +172,7 @@ class Executor {
       case fb::Body::Process: return compare_devices(*note.body_as_Process());
       case fb::Body::Clock:
       case fb::Body::Origin:
+      case fb::Body::Source:
       case fb::Body::End: return;
       default: throw Unsupported("a later urr added a note here that this one cannot act on");
     }
@@ -245,8 +246,11 @@ class Executor {
       case Role::map: return buffers_.map(call);
       case Role::unmap: return buffers_.unmap(call);
       case Role::marker:
-      case Role::barrier: return queues_.order(call);
+      case Role::barrier:
+      case Role::host_task: return queues_.order(call);
+      case Role::create_graph: return graphs_.create(call);
       case Role::append: return graphs_.append(call);
+      case Role::close_graph: return graphs_.finalize(call);
       case Role::run_graph: return graphs_.run(call);
       default: break;
     }
@@ -264,8 +268,6 @@ class Executor {
         if (kernels_.set_constants(call)) programs_.outdate_translations(call);
         return;
       case Function::urKernelSetExecInfo: return kernels_.set_execution_info(call);
-      case Function::urCommandBufferCreateExp: return graphs_.create(call);
-      case Function::urCommandBufferFinalizeExp: return graphs_.finalize(call);
       case Function::urCommandBufferUpdateKernelLaunchExp: return graphs_.update(call);
       default: return context_.repeat(call);
     }

@@ -5,23 +5,28 @@
 namespace urr::replay {
 namespace {
 
-/// urCommandBufferAppendXExp does what urEnqueueX does. Function::none for a hint.
+/// urCommandBufferAppendXExp does what urEnqueueX does. Function::none for a hint, and for a wait,
+/// which commands that run one by one do not need.
 Function enqueue_twin(Function append) {
-  std::string_view name = name_of(append);
-  name.remove_prefix(std::string_view("urCommandBufferAppend").size());
-  name.remove_suffix(std::string_view("Exp").size());
-  const auto twin = std::ranges::find(api.functions, format("urEnqueue{}", name),
-                                      [](const FunctionInfo& about) { return about.table.name; });
-  return twin->role == Role::hint ? Function::none
-                                  : static_cast<Function>(twin - api.functions.begin());
+  Function twin = info(append).capture_twin;
+  if (twin == Function::none) {
+    std::string_view name = name_of(append);
+    name.remove_prefix(std::string_view("urCommandBufferAppend").size());
+    name.remove_suffix(std::string_view("Exp").size());
+    twin = static_cast<Function>(
+        std::ranges::find(api.functions, format("urEnqueue{}", name),
+                          [](const FunctionInfo& about) { return about.table.name; }) -
+        api.functions.begin());
+  }
+  return info(twin).role == Role::transfer ? twin : Function::none;
 }
 
 std::vector<Rename> renames_for(Function append, Function twin) {
-  std::vector<Rename> renames{{Field::hCommandBuffer},
-                              {Field::numSyncPointsInWaitList},
-                              {Field::pSyncPointWaitList},
-                              {Field::numKernelAlternatives},
-                              {Field::phKernelAlternatives}};
+  std::vector<Rename> renames{
+      {Field::hCommandBuffer},        {Field::numSyncPointsInWaitList}, {Field::pSyncPointWaitList},
+      {Field::numKernelAlternatives}, {Field::phKernelAlternatives},    {Field::hQueue},
+      {Field::numEventsInWaitList},   {Field::phEventWaitList},         {info(twin).blocking}};
+  std::ranges::copy(without_arguments_and_properties(), std::back_inserter(renames));
   for (const auto side : {&FunctionInfo::source, &FunctionInfo::target}) {
     for (const auto role : {&Operand::pointer, &Operand::buffer, &Operand::origin}) {
       renames.push_back({info(append).*side.*role, info(twin).*side.*role});
@@ -41,6 +46,13 @@ Graphs::Graph& Graphs::graph_of(const Call& call) {
 
 void Graphs::create(const Call& call) {
   const auto graph = std::make_shared<Graph>();
+  if (call.function() == Function::urCommandBufferCreateExp) create_on_device(*graph, call);
+  const Handle recorded = call.arguments.get(Field::phCommandBuffer);
+  context_->objects.bind(HandleType::exp_command_buffer, recorded, graph->live);
+  graphs_[recorded] = graph;
+}
+
+void Graphs::create_on_device(Graph& graph, const Call& call) {
   const Invocation invocation(context_->release, call.function(), call.arguments,
                               context_->objects);
   // Through oneAPI's OpenCL adapter, a command buffer's event does not span its run.
@@ -48,14 +60,11 @@ void Graphs::create(const Call& call) {
                                context_->choice.fallback.about.backend == ur::backend::opencl;
   if (!(context_->options.measures && cannot_be_timed) &&
       context_->issue(invocation) == ur::result::success) {
-    graph->live = invocation.pointee(Field::phCommandBuffer);
-    graph->held.emplace_back(nullptr, [&runtime = context_->runtime, live = graph->live](void*) {
+    graph.live = invocation.pointee(Field::phCommandBuffer);
+    graph.held.emplace_back(nullptr, [&runtime = context_->runtime, live = graph.live](void*) {
       runtime.call(Function::urCommandBufferReleaseExp, {{Field::hCommandBuffer, live}});
     });
   }
-  const Handle recorded = call.arguments.get(Field::phCommandBuffer);
-  context_->objects.bind(HandleType::exp_command_buffer, recorded, graph->live);
-  graphs_[recorded] = graph;
 }
 
 void Graphs::forget(Handle recorded) {
@@ -66,7 +75,7 @@ void Graphs::hold_arguments(Graph& graph, const Kernel& kernel) {
   graph.held.push_back(context_->hold(Function::urKernelRetain, Function::urKernelRelease,
                                       {Field::hKernel, kernel.live}));
   for (const auto& [index, argument] : kernel.arguments) {
-    if (argument.setter == Function::urKernelSetArgMemObj && argument.word != 0) {
+    if (argument.kind == ArgumentKind::mem && argument.word != 0) {
       graph.held.push_back(buffers_->hold(argument.word));
     }
   }
@@ -75,32 +84,40 @@ void Graphs::hold_arguments(Graph& graph, const Kernel& kernel) {
 void Graphs::append(const Call& call) {
   Graph& graph = graph_of(call);
   const Record& arguments = call.arguments;
-  const Function twin = enqueue_twin(call.function());
+  const Release& release = context_->release;
+  const bool is_launch = arguments.has(Field::hKernel);
+  const Function twin =
+      is_launch ? launch_function(release, arguments) : enqueue_twin(call.function());
   Node node{arguments.get(Field::phCommand),
             static_cast<std::uint32_t>(arguments.get(Field::pSyncPoint))};
   const auto rebuild = [&](Function function, Renames renames) {
-    auto invocation = std::make_unique<Invocation>(context_->release, function, arguments,
-                                                   context_->objects, renames);
+    auto invocation =
+        std::make_unique<Invocation>(release, function, arguments, context_->objects, renames);
     transfers_->relocate_pattern(*invocation);
     return invocation;
   };
-  node.appending = rebuild(call.function(), {});
-  if (twin == Function::none) {
-    const Allocation* usm = context_->addresses.find(arguments.get(Field::pMemory));
-    if (usm != nullptr)
-      node.appending->set({Field::pMemory, usm->translate(arguments.get(Field::pMemory))});
-  } else {
+  if (graph.live != 0) {
+    node.appending = rebuild(is_launch ? append_function(release, arguments) : call.function(),
+                             without_arguments_and_properties());
+  }
+  if (twin != Function::none) {
     node.renames = renames_for(call.function(), twin);
     node.enqueuing = rebuild(twin, node.renames);
     node.operands = transfers_->operands_of(arguments);
+  } else if (const Allocation* usm = context_->addresses.find(arguments.get(Field::pMemory));
+             usm != nullptr && node.appending) {
+    node.appending->set({Field::pMemory, usm->translate(arguments.get(Field::pMemory))});
   }
   for (const Operand* operand : {&info(call.function()).source, &info(call.function()).target}) {
-    if (const Handle mem = node.appending->get(operand->buffer))
+    if (const Handle mem = context_->live(HandleType::mem, call, operand->buffer))
       graph.held.push_back(buffers_->hold(mem));
   }
-  if (arguments.has(Field::hKernel)) {
-    node.kernel = kernels_->find(arguments.get(Field::hKernel));
-    hold_arguments(graph, *node.kernel);
+  if (is_launch) {
+    add_properties(*node.enqueuing, properties_of(arguments));
+    Kernel& kernel = kernels_->find(arguments.get(Field::hKernel));
+    kernels_->read_carried_arguments(kernel, arguments);
+    node.kernel = kernel;
+    hold_arguments(graph, kernel);
   }
   graph.nodes.push_back(std::move(node));
 }
@@ -115,7 +132,7 @@ Result Graphs::build_on_device(Graph& graph) {
       point = sync_points[point];
     }
     node.operands.point(call, graph.host.staging.get());
-    if (node.kernel) kernels_->pass_snapshot(*node.kernel);
+    if (node.kernel) kernels_->pass_snapshot(*node.kernel, call);
     const Result result = context_->issue(call);
     if (result != ur::result::success) return result;
     if (call.get(Field::pSyncPoint) != 0) {
@@ -143,7 +160,11 @@ void Graphs::finalize(const Call& call) {
     graph.host.start = graph.host.writes.hull().begin;
   }
   if (graph.live != 0 && build_on_device(graph) != ur::result::success) graph.live = 0;
-  if (graph.live == 0) note_fallback(call);
+  if (call.function() != Function::urCommandBufferFinalizeExp) {
+    context_->board.add_caveat(call.id, "the commands of a captured graph ran one by one");
+  } else if (graph.live == 0) {
+    note_fallback(call);
+  }
 }
 
 void Graphs::note_fallback(const Call& call) {
@@ -159,14 +180,8 @@ void Graphs::update_node(Graph& graph, Node& node, const Record& change) {
     kernel = kernels_->find(other);
     node.enqueuing->set({Field::hKernel, kernel.live});
   }
-  for (const auto& [list, setter] :
-       {std::pair(Field::pNewMemObjArgList, Function::urKernelSetArgMemObj),
-        std::pair(Field::pNewPointerArgList, Function::urKernelSetArgPointer),
-        std::pair(Field::pNewValueArgList, Function::urKernelSetArgValue)}) {
-    for (const Record& item : change.children(list)) {
-      const bool is_local = list == Field::pNewValueArgList && !item.has(Field::pNewValueArg);
-      kernels_->read_argument(kernel, is_local ? Function::urKernelSetArgLocal : setter, item);
-    }
+  for (const ArgumentSetting& setting : arguments_updated_by(change)) {
+    kernels_->read_argument(kernel, setting);
   }
   if (change.get(Field::hNewKernel) != 0 || change.count(Field::pNewMemObjArgList) != 0) {
     hold_arguments(graph, kernel);
@@ -189,6 +204,12 @@ void Graphs::update_node(Graph& graph, Node& node, const Record& change) {
 }
 
 Result Graphs::update_on_device(const Call& call, const std::vector<Node*>& nodes) {
+  // 2025.1 updates a command where later releases update a command buffer.
+  Frame unused{};
+  if (call.arguments.has(Field::hCommand) ||
+      Native(context_->release, call.function(), unused).has(Field::hCommand)) {
+    return ur::result::error_unsupported_feature;
+  }
   for (const Node* node : nodes) {
     context_->objects.bind(HandleType::exp_command_buffer_command, node->recorded_command,
                            node->live_command);
@@ -219,8 +240,8 @@ void Graphs::update(const Call& call) {
   Graph& graph = graph_of(call);
   std::vector<Node*> nodes;
   for (const Record& change : call.arguments.children(Field::pUpdateKernelLaunch)) {
-    const auto node =
-        std::ranges::find(graph.nodes, change.get(Field::hCommand), &Node::recorded_command);
+    const auto node = std::ranges::find(graph.nodes, updated_command(call.arguments, change),
+                                        &Node::recorded_command);
     if (node == graph.nodes.end() || !node->kernel) {
       throw Unsupported("it updates a launch that no recorded call appended");
     }
@@ -237,8 +258,8 @@ void Graphs::run_one_by_one(Graph& graph, const Call& call, Command& command) {
   for (const Node& node : graph.nodes) {
     if (!node.enqueuing) continue;
     node.operands.point(*node.enqueuing, graph.host.staging.get(), node.renames);
+    if (node.kernel) kernels_->pass_snapshot(*node.kernel, *node.enqueuing);
     Frame frame = node.enqueuing->frame();
-    if (node.kernel) kernels_->pass_snapshot(*node.kernel);
     context_->check(commands_->enqueue_part(call, node.enqueuing->function(), frame, command));
   }
   if (command.event == 0) commands_->enqueue_marker(call, command);
@@ -261,8 +282,11 @@ void Graphs::run(const Call& call) {
   }
   if (command.may_wait_for_host) commands_->plain_queues.turn_off();
   if (graph.live != 0) {
-    const Invocation invocation(context_->release, call.function(), call.arguments,
-                                context_->objects);
+    const Invocation invocation(context_->release,
+                                context_->release.layout(Function::urEnqueueCommandBufferExp)
+                                    ? Function::urEnqueueCommandBufferExp
+                                    : Function::urCommandBufferEnqueueExp,
+                                call.arguments, context_->objects);
     context_->check(commands_->enqueue(invocation, command));
   } else {
     run_one_by_one(graph, call, command);

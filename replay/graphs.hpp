@@ -6,7 +6,8 @@
 namespace urr::replay {
 
 /// Command buffers. Each is built on the device if that can hold all of it. Otherwise its commands
-/// are enqueued one by one at each run, in the order in which they were appended.
+/// are enqueued one by one at each run, in the order in which they were appended. A graph that was
+/// captured from a queue always runs so.
 class Graphs {
  public:
   Graphs(Context& context, Commands& commands, Inputs& inputs, Buffers& buffers,
@@ -31,7 +32,8 @@ class Graphs {
     /// As the recording named it.
     Handle recorded_command = 0;
     std::uint32_t recorded_sync_point = 0;
-    /// The call that appends it, and the one that enqueues it alone. Null for a hint.
+    /// The call that appends it, if the device has the command buffer, and the one that enqueues
+    /// it alone, unless it is a hint.
     std::unique_ptr<Invocation> appending;
     std::unique_ptr<Invocation> enqueuing;
     std::vector<Rename> renames;
@@ -50,6 +52,7 @@ class Graphs {
   };
 
   Graph& graph_of(const Call& call);
+  void create_on_device(Graph& graph, const Call& call);
   void hold_arguments(Graph& graph, const Kernel& kernel);
   Result build_on_device(Graph& graph);
   void update_node(Graph& graph, Node& node, const Record& change);

@@ -36,79 +36,111 @@ void Kernels::describe(const fb::Kernel& note) {
   kernel.may_wait_for_host = note.waits_on_memory();
 }
 
-KernelArgument& Kernels::read_argument(Kernel& kernel, Function setter, const Record& source) {
-  const bool is_update = source.table().find(Field::hKernel) == nullptr;
-  const auto either = [&](Field set, Field updated) { return is_update ? updated : set; };
+KernelArgument& Kernels::read_argument(Kernel& kernel, const ArgumentSetting& setting) {
   const auto live = [&](HandleType type) {
-    const Handle recorded = source.get(either(Field::hArgValue, Field::hNewMemObjArg));
-    return recorded != 0 ? context_->objects.resolve(type, recorded) : 0;
+    return setting.word != 0 ? context_->objects.resolve(type, setting.word) : 0;
   };
-  const auto index = static_cast<std::uint32_t>(source.get(Field::argIndex));
-  KernelArgument& argument = kernel.arguments[index];
-  argument.index = index;
-  argument.setter = setter;
-  argument.memory_access.reset();
+  KernelArgument& argument = kernel.arguments[setting.index];
+  argument.index = setting.index;
+  argument.kind = setting.kind;
+  argument.memory_access = setting.memory_access;
 
-  if (setter == Function::urKernelSetArgPointer) {
-    argument.word =
-        context_->addresses.relocate(source.get(either(Field::pArgValue, Field::pNewPointerArg)));
-  } else if (setter == Function::urKernelSetArgSampler) {
+  if (setting.kind == ArgumentKind::pointer) {
+    argument.word = context_->addresses.relocate(setting.word);
+  } else if (setting.kind == ArgumentKind::sampler) {
     argument.word = live(HandleType::sampler);
-  } else if (setter == Function::urKernelSetArgMemObj) {
+  } else if (setting.kind == ArgumentKind::mem) {
     argument.word = live(HandleType::mem);
-    if (const Record properties = source.child(Field::pProperties)) {
-      argument.memory_access = properties.get(Field::memoryAccess);
-    }
-  } else if (setter == Function::urKernelSetArgValue) {
-    const auto value = source.array<std::byte>(either(Field::pArgValue, Field::pNewValueArg));
-    argument.value.assign(value.begin(), value.end());
+  } else if (setting.kind == ArgumentKind::value) {
+    argument.value.assign(setting.value.begin(), setting.value.end());
     if (kernel.pointers.empty() && !context_->addresses.relocates_memory()) return argument;
     std::vector<std::uint32_t> typed;
     for (const fb::PointerPlace& place : kernel.pointers) {
-      if (place.parameter() == index) typed.push_back(place.offset());
+      if (place.parameter() == setting.index) typed.push_back(place.offset());
     }
     context_->addresses.relocate_value(argument.value, typed);
   } else {
-    argument.word = source.get(Field::argSize);
+    argument.word = setting.word;
   }
   return argument;
 }
 
-void Kernels::pass(Handle kernel, const KernelArgument& argument) const {
-  // These take most of a trace's calls, and every release has their parameters in this order.
-  Frame frame;
-  const auto set = [&](std::uint64_t third, std::uint64_t fourth, std::uint64_t fifth = 0) {
-    std::ranges::copy(std::array<std::uint64_t, 6>{kernel, argument.index, third, fourth, fifth},
-                      frame.words.begin());
-  };
-  std::optional<NativeStruct> properties;
-  if (argument.setter == Function::urKernelSetArgValue) {
-    set(argument.value.size(), 0, address_of(argument.value.data()));
-  } else if (argument.setter == Function::urKernelSetArgLocal) {
-    set(argument.word, 0);
-  } else if (argument.memory_access) {
-    properties.emplace(context_->release, Struct::kernel_arg_mem_obj_properties,
-                       Arguments{{Field::memoryAccess, *argument.memory_access}});
-    set(address_of(properties->data()), argument.word);
-  } else {
-    set(0, argument.word);
+void Kernels::read_carried_arguments(Kernel& kernel, const Record& launch) {
+  for (std::size_t at = 0, count = count_carried_arguments(launch); at < count; ++at) {
+    read_argument(kernel, carried_argument(launch, at));
+    kernel.has_other_arguments = true;
   }
-  context_->check(context_->runtime.call(argument.setter, frame));
 }
 
-void Kernels::pass_snapshot(const Kernel& snapshot) {
-  for (const auto& [index, argument] : snapshot.arguments) pass(snapshot.live, argument);
+void Kernels::pass(Handle kernel, const KernelArgument& argument) const {
+  // These take most of a trace's calls, and every release has their parameters in this order.
+  const auto set = [&](Function setter, std::uint64_t third, std::uint64_t fourth,
+                       std::uint64_t fifth = 0) {
+    Frame frame;
+    std::ranges::copy(std::array<std::uint64_t, 6>{kernel, argument.index, third, fourth, fifth},
+                      frame.words.begin());
+    context_->check(context_->runtime.call(setter, frame));
+  };
+  switch (argument.kind) {
+    case ArgumentKind::value:
+      return set(Function::urKernelSetArgValue, argument.value.size(), 0,
+                 address_of(argument.value.data()));
+    case ArgumentKind::local: return set(Function::urKernelSetArgLocal, argument.word, 0);
+    case ArgumentKind::pointer: return set(Function::urKernelSetArgPointer, 0, argument.word);
+    case ArgumentKind::sampler: return set(Function::urKernelSetArgSampler, 0, argument.word);
+    case ArgumentKind::unset: return;
+    case ArgumentKind::mem: break;
+  }
+  const NativeStruct properties(context_->release, Struct::kernel_arg_mem_obj_properties,
+                                {{Field::memoryAccess, argument.memory_access}});
+  set(Function::urKernelSetArgMemObj,
+      argument.memory_access != 0 ? address_of(properties.data()) : 0, argument.word);
+}
+
+void Kernels::put_into(const Native& launch, const Kernel& kernel) {
+  namespace type = ur::exp_kernel_arg_type;
+  constexpr Struct element = Struct::exp_kernel_arg_properties;
+  carried_.assign(kernel.arguments.size() * context_->release.layout(element).size / 8, 0);
+  launch.set({{Field::numArgs, kernel.arguments.size()},
+              {Field::pArgs, carried_.empty() ? nullptr : carried_.data()}});
+  std::size_t position = 0;
+  for (const auto& [index, argument] : kernel.arguments) {
+    const Native item = launch.child(Field::pArgs, position++);
+    item.set({{Field::stype, info(element).stype}, {Field::index, index}, {Field::size, 8}});
+    if (argument.kind == ArgumentKind::value) {
+      item.set({{Field::type, type::value},
+                {Field::size, argument.value.size()},
+                {Field::value, argument.value.data()}});
+    } else if (argument.kind == ArgumentKind::pointer) {
+      item.set({{Field::type, type::pointer}, {Field::pointer, argument.word}});
+    } else if (argument.kind == ArgumentKind::sampler) {
+      item.set({{Field::type, type::sampler}, {Field::sampler, argument.word}});
+    } else if (argument.kind == ArgumentKind::mem) {
+      item.set({Field::type, type::mem_obj});
+      item.child(Field::memObjTuple)
+          .set({{Field::hMem, argument.word},
+                {Field::flags,
+                 argument.memory_access != 0 ? argument.memory_access : ur::mem_flag::read_write}});
+    } else {
+      item.set({{Field::type, type::local}, {Field::size, argument.word}});
+    }
+  }
+}
+
+void Kernels::pass_snapshot(const Kernel& snapshot, const Native& launch) {
+  if (launch.has(Field::pArgs)) {
+    put_into(launch, snapshot);
+  } else {
+    for (const auto& [index, argument] : snapshot.arguments) pass(snapshot.live, argument);
+  }
   kernels_[snapshot.live].has_other_arguments = true;
 }
 
 void Kernels::set_argument(const Call& call) {
   Kernel& kernel = find(call.arguments.get(Field::hKernel));
-  const Function setter = call.function();
-  // Some adapters take a value without bytes for local memory of that size.
-  const bool is_local =
-      setter == Function::urKernelSetArgValue && !call.arguments.has(Field::pArgValue);
-  pass(kernel.live,
-       read_argument(kernel, is_local ? Function::urKernelSetArgLocal : setter, call.arguments));
+  const KernelArgument& argument = read_argument(kernel, argument_set_by(call.arguments));
+  // Without these functions, each launch carries all of its arguments.
+  if (context_->release.layout(call.function())) pass(kernel.live, argument);
 }
 
 void Kernels::set_execution_info(const Call& call) {
@@ -157,16 +189,21 @@ void Kernels::launch(const Call& call) {
   board.issuing.kernel = kernel.name;
   if (!is_same) {
     last.record.clear();
-    const Invocation& rebuilt = last.invocation.emplace(context_->release, call.function(),
-                                                        call.arguments, context_->objects);
+    const Release& release = context_->release;
+    Invocation& rebuilt =
+        last.invocation.emplace(release, launch_function(release, call.arguments), call.arguments,
+                                context_->objects, without_arguments_and_properties());
+    add_properties(rebuilt, properties_of(call.arguments));
+    last.carries_arguments = rebuilt.has(Field::pArgs);
     last.bindings = bindings;
     last.record.assign(call.buffer.begin(), call.buffer.end());
     last.kernel = call.arguments.get(Field::hKernel);
     last.queue = rebuilt.get(Field::hQueue);
     last.has_event = call.arguments.has(Field::phEvent);
   }
-  if (kernel.has_other_arguments) pass_snapshot(kernel);
-  kernel.has_other_arguments = false;
+  read_carried_arguments(kernel, call.arguments);
+  if (kernel.has_other_arguments || last.carries_arguments) pass_snapshot(kernel, *last.invocation);
+  kernel.has_other_arguments = last.carries_arguments;
 
   Board::Time* time = kernel.name != no_kernel ? &board.kernel_times.entries[kernel.name] : nullptr;
   if (kernel.may_wait_for_host) commands_->plain_queues.turn_off();

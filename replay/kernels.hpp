@@ -1,17 +1,18 @@
 #pragma once
 
 #include "replay/commands.hpp"
+#include "replay/launch_call.hpp"
 
 namespace urr::replay {
 
 /// An argument as it is passed now, with live handles and relocated pointers.
 struct KernelArgument {
-  Function setter = Function::none;
+  ArgumentKind kind = ArgumentKind::unset;
   std::uint32_t index = 0;
   /// The pointer, the handle, or the size of local memory.
   std::uint64_t word = 0;
   std::vector<std::byte> value;
-  std::optional<std::uint32_t> memory_access;
+  std::uint32_t memory_access = 0;
 };
 
 struct Kernel {
@@ -20,6 +21,7 @@ struct Kernel {
   std::vector<fb::PointerPlace> pointers;
   bool may_wait_for_host = true;
   std::map<std::uint32_t, KernelArgument> arguments;
+  /// The runtime's copy of the arguments is not this one.
   bool has_other_arguments = false;
 };
 
@@ -38,18 +40,23 @@ class Kernels {
   void launch(const Call& call);
 
   Kernel& find(Handle recorded);
-  /// Notes an argument without passing it. `source` is a call that sets it, or an update's entry.
-  KernelArgument& read_argument(Kernel& kernel, Function setter, const Record& source);
-  /// Passes the arguments of an earlier copy of a kernel. Its next launch restores its own.
-  void pass_snapshot(const Kernel& snapshot);
+  /// Note arguments without passing them.
+  KernelArgument& read_argument(Kernel& kernel, const ArgumentSetting& setting);
+  void read_carried_arguments(Kernel& kernel, const Record& launch);
+  /// Passes the arguments of an earlier copy of a kernel, for a launch that is issued next. The
+  /// kernel's own next launch restores its own.
+  void pass_snapshot(const Kernel& snapshot, const Native& launch);
 
  private:
   void pass(Handle kernel, const KernelArgument& argument) const;
+  void put_into(const Native& launch, const Kernel& kernel);
 
   Context* context_;
   Commands* commands_;
   std::unordered_map<std::string, std::uint32_t> names_;
   std::unordered_map<Handle, Kernel> kernels_;
+  /// The array of arguments that the latest launch carried.
+  std::vector<std::uint64_t> carried_;
 
   /// A loop makes the same calls again and again. Each holds until a handle in it is rebound.
   struct LastKernel {
@@ -64,6 +71,7 @@ class Kernels {
     Handle kernel = 0;
     Handle queue = 0;
     bool has_event = false;
+    bool carries_arguments = false;
   } last_launch_;
 };
 

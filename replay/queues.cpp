@@ -66,12 +66,15 @@ void Queues::finish(const Call& call) {
 
 void Queues::order(const Call& call) {
   Command command;
-  const Invocation invocation(context_->release, call.function(), call.arguments,
-                              context_->objects);
-  Result result = commands_->enqueue(invocation, command);
+  const Role role = info(call.function()).role;
+  Result result = ur::result::error_unsupported_feature;
+  if (role != Role::host_task) {
+    result = commands_->enqueue(
+        {context_->release, call.function(), call.arguments, context_->objects}, command);
+  }
   // The extended forms add only a timestamp or a hint to the plain ones.
   if (is_missing(result)) {
-    const bool is_barrier = info(call.function()).role == Role::barrier;
+    const bool is_barrier = role == Role::barrier;
     Frame frame{};
     result = commands_->enqueue_part(
         call, is_barrier ? Function::urEnqueueEventsWaitWithBarrier : Function::urEnqueueEventsWait,

@@ -28,6 +28,8 @@ int exit_status(Verdict verdict);
 struct Suspect {
   CallId call{};
   std::string kernel;
+  /// "file:line", or empty.
+  std::string source;
   /// In a list of suspects: whether it may have written the bytes, rather than only led to them.
   bool wrote_there = false;
 };

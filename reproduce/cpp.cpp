@@ -53,10 +53,14 @@ class Exporter final : CppNames {
                   result_name(*call.stamp.result));
     } else if (about.function_class == FunctionClass::unreplayable) {
       throw Unsupported("{}", about.reason);
+    } else if (about.role == Role::host_task || call.function() == Function::urEnqueueGraphExp ||
+               (about.role == Role::create_graph && call.arguments.has(Field::hQueue))) {
+      throw Unsupported("the C++ export has no host tasks or captured graphs; use \"urr extract\"");
     } else if (!call.stamp.result && !can_repeat_open(call)) {
       files_.line("// Call {}, {}, never returned.", here_, about.table.name);
     } else {
       overrides_.clear();
+      kernel_ = call.arguments.get(Field::hKernel);
       memory_.stage(nullptr);
       if (command != nullptr) prepare_command(call, *command);
       write(call, freed != nullptr && freed->freed == call.id ? freed : nullptr);
@@ -106,6 +110,7 @@ class Exporter final : CppNames {
       case fb::Body::Clock:
       case fb::Body::Input:
       case fb::Body::Origin:
+      case fb::Body::Source:
       case fb::Body::End: return;
       default: throw Unsupported("a later urr added a note that this one cannot export");
     }
@@ -181,14 +186,15 @@ class Exporter final : CppNames {
     return memory_.address(recorded).value_or(format("reinterpret_cast<void*>({:#x})", recorded));
   }
   std::string bytes(const Record& owner, Bytes value) override {
-    const Handle kernel = owner.get(Field::hKernel);
-    const bool is_argument = owner.has(Field::argIndex);
+    const Handle kernel = kernel_;
+    const Field index = owner.has(Field::index) ? Field::index : Field::argIndex;
+    const bool is_argument = owner.has(index);
     return memory_.value(value, [&](std::size_t place) {
       // An update does not say which kernel it is for, and a list of pointers has no type.
       if (!is_argument || kernel == 0) return (is_argument || kernel != 0) && place % 8 == 0;
       return std::ranges::any_of(
           object(HandleType::kernel, kernel).pointers, [&](const auto& typed) {
-            return typed.parameter() == owner.get(Field::argIndex) && typed.offset() == place;
+            return typed.parameter() == owner.get(index) && typed.offset() == place;
           });
     });
   }
@@ -548,6 +554,7 @@ class Exporter final : CppNames {
   std::uint64_t here_ = 0;
   std::vector<std::uint64_t> shown_;
   Overrides overrides_;
+  Handle kernel_ = 0;
   std::map<std::pair<HandleType, Handle>, Object> objects_;
   int devices_ = 0;
   std::map<std::pair<Handle, std::uint32_t>, std::uint64_t> sync_points_;

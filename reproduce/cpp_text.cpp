@@ -26,19 +26,23 @@ class Printer {
       return layout.offsets[field - table.fields.data()];
     };
     std::vector<const FieldInfo*> fields;
-    bool passes_struct = false;
     for (const FieldInfo& field : table.fields) {
       if (offset_of(&field) >= 0) {
         fields.push_back(&field);
-        passes_struct |= field.type.kind == Kind::structure && field.shape == Shape::value;
       } else if (field.is_inline() ? record.get(field.name) != 0
                                    : !field.is_output && record.count(field.name) != 0) {
         throw Unsupported("{} has no {} in oneAPI {}", table.name, name_of(field.name),
                           release_->name);
       }
     }
-    // A struct goes on the stack while later parameters still get registers, so offsets mislead.
-    if (!is_call || !passes_struct) std::ranges::stable_sort(fields, {}, offset_of);
+    if (!is_call) {
+      std::ranges::stable_sort(fields, {}, offset_of);
+      return fields;
+    }
+    fields.clear();
+    for (const unsigned char index : release_->parameters[static_cast<int>(record.function())]) {
+      fields.push_back(&table.fields[index]);
+    }
     return fields;
   }
 

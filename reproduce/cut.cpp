@@ -56,6 +56,7 @@ class Cutter {
   void visit(const fb::Note& note, Bytes buffer) {
     const State::Update update = state_.add(note, buffer);
     switch (note.body_type()) {
+      case fb::Body::Source:
       case fb::Body::Device: return writer_->add_note(buffer);
       case fb::Body::Kernel:
         if (is_kept(HandleType::kernel, note.body_as_Kernel()->handle())) writer_->add_note(buffer);

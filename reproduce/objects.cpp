@@ -130,7 +130,7 @@ void Objects::change(const trace::Call& call) {
   } else if (call.function() == Function::urUsmP2PEnablePeerAccessExp ||
              call.function() == Function::urUsmP2PDisablePeerAccessExp) {
     keep(step_);
-  } else if (arguments.has(Field::hQueue)) {
+  } else if (arguments.has(Field::hQueue) && role != Role::append && role != Role::close_graph) {
     return;
   } else if (Object* graph = file_with(find(arguments, Field::hCommandBuffer))) {
     if (kernel == nullptr) return;

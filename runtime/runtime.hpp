@@ -24,9 +24,17 @@ class Runtime {
   /// number. Throws Unsupported for an unknown one. Functions are looked up in `scope`
   /// (RTLD_DEFAULT or RTLD_NEXT) first, so that preloaded libraries keep their turn.
   static Runtime from_loader(void* loader, void* scope);
+  /// For a loader that is linked into the library at `path` and exports nothing. Each call goes
+  /// straight to the adapter that its first handle belongs to.
+  static Runtime from_embedded(const Release& release, const std::string& path);
 
   const Release& release() const { return *release_; }
-  bool has(Function function) const { return entries_[static_cast<int>(function)] != nullptr; }
+  /// The library that holds the loader, if there is one.
+  const std::string& path() const { return path_; }
+  bool has(Function function) const {
+    const int index = static_cast<int>(function);
+    return is_embedded_ ? release_->dispatch_slots[index] >= 0 : entries_[index] != nullptr;
+  }
 
   /// Returns the result as the runtime numbers it.
   std::uint32_t forward(Function function, const Frame& frame) const;
@@ -52,7 +60,11 @@ class Runtime {
                            Field count) const;
 
  private:
+  void* adapter_entry(Function function, const Frame& frame) const;
+
   const Release* release_;
+  std::string path_;
+  bool is_embedded_ = false;
   std::array<void*, function_count> entries_{};
 };
 

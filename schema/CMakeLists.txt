@@ -21,8 +21,8 @@ add_custom_command(
   COMMENT "Compiling the FlatBuffers schemas"
   VERBATIM)
 
-add_library(urr_schema STATIC api.cpp decoder.cpp encoder.cpp geometry.cpp native.cpp record.cpp
-            "${out}/tables.cpp" "${out}/notes_generated.h")
+add_library(urr_schema STATIC api.cpp decoder.cpp encoder.cpp geometry.cpp launch_forms.cpp
+            native.cpp record.cpp "${out}/tables.cpp" "${out}/notes_generated.h")
 target_link_libraries(urr_schema PUBLIC urr_support flatbuffers::flatbuffers)
 
 add_library(urr_exports OBJECT "${out}/exports.cpp")

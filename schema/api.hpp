@@ -95,7 +95,9 @@ enum class Role : std::uint8_t {
   create_program,
   build,
   set_argument,
+  create_graph,
   append,
+  close_graph,
   // The rest put a command on a queue.
   launch,
   transfer,
@@ -104,6 +106,7 @@ enum class Role : std::uint8_t {
   hint,
   marker,
   barrier,
+  host_task,
   run_graph,
 };
 
@@ -133,6 +136,9 @@ struct FunctionInfo {
   Field blocking{};
   Operand source;
   Operand target;
+  /// A command that graph capture takes is recorded as a function of its own, which has
+  /// Role::append. This leads from either of the two to the other.
+  Function capture_twin{};
 
   bool is_command() const {
     const bool manages_memory = role == Role::allocate || role == Role::free;
@@ -168,6 +174,12 @@ struct Release {
   std::span<const Layout> functions;
   std::span<const Layout> structs;
   std::span<const std::span<const Renumbered>> enums;
+  /// Of a library that has the loader linked in, or zero if the release has none.
+  std::uint64_t embedded_fingerprint;
+  /// For each function, its parameters in their order, each as the index of a field.
+  std::span<const std::string_view> parameters;
+  /// With an embedded loader: each function's place in an adapter's table, or -1.
+  std::span<const std::int16_t> dispatch_slots;
 
   const Layout& layout(Function function) const { return functions[static_cast<int>(function)]; }
   const Layout& layout(Struct type) const { return structs[static_cast<int>(type)]; }

@@ -18,6 +18,9 @@ const FieldInfo& sibling(const Native& owner, int index) {
 }
 
 std::uint64_t count_of(const Native& owner, const FieldInfo& field) {
+  // Before a parameter became a list with a count, it pointed to one element.
+  if (field.count_field >= 0 && owner.locate(sibling(owner, field.count_field)) == nullptr)
+    return 1;
   const std::uint64_t count =
       field.count_field < 0 ? field.fixed_count : owner.get(sibling(owner, field.count_field));
   if (!field.is_output || field.limit_field < 0) return count;

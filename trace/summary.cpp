@@ -22,7 +22,8 @@ Summary::Summary(const fb::Index& index)
     function_calls[function < function_calls.size() ? function : 0] += counts[function];
   }
   for (const fb::KernelUse* kernel : *index.kernels()) {
-    kernels.push_back({kernel->name()->str(), kernel->launches(), kernel->sub_group_size()});
+    kernels.push_back({kernel->name()->str(), kernel->launches(), kernel->sub_group_size(),
+                       std::string(text_of(kernel->source()))});
   }
   for (const fb::KeptNote* note : *index.notes()) {
     const Bytes buffer = std::as_bytes(span_of(note->bytes()));
@@ -38,8 +39,9 @@ flatbuffers::Offset<fb::Index> Summary::write(flatbuffers::FlatBufferBuilder& bu
   std::vector<flatbuffers::Offset<fb::KernelUse>> uses;
   uses.reserve(kernels.size());
   for (const KernelUse& kernel : kernels) {
-    uses.push_back(fb::CreateKernelUse(builder, builder.CreateString(kernel.name), kernel.launches,
-                                       kernel.sub_group_size));
+    const auto name = builder.CreateString(kernel.name);
+    uses.push_back(fb::CreateKernelUse(builder, name, kernel.launches, kernel.sub_group_size,
+                                       builder.CreateString(kernel.source)));
   }
   std::vector<flatbuffers::Offset<fb::KeptNote>> notes;
   for (const schema::OwnedRecord& note : notes_) {
@@ -70,18 +72,18 @@ void Summary::add_return(schema::Result result) {
 }
 
 void Summary::count_launches(const schema::Record& call) {
-  const Function function = call.function();
-  if (function == Function::urCommandBufferCreateExp) {
+  using schema::Role;
+  const Role role = info(call.function()).role;
+  if (role == Role::create_graph) {
     graph_kernels_.erase(call.get(Field::phCommandBuffer));
-  } else if (function == Function::urEnqueueCommandBufferExp) {
+  } else if (role == Role::run_graph) {
     for (const std::size_t kernel : graph_kernels_[call.get(Field::hCommandBuffer)]) {
       ++kernels[kernel].launches;
     }
-  } else if (const bool appends = function == Function::urCommandBufferAppendKernelLaunchExp;
-             appends || info(function).role == schema::Role::launch) {
+  } else if (role == Role::launch || (role == Role::append && call.has(Field::hKernel))) {
     const auto kernel = kernels_by_handle_.find(call.get(Field::hKernel));
     if (kernel == kernels_by_handle_.end()) return;
-    if (appends) {
+    if (role == Role::append) {
       graph_kernels_[call.get(Field::hCommandBuffer)].push_back(kernel->second);
     } else {
       ++kernels[kernel->second].launches;
@@ -114,6 +116,11 @@ bool Summary::has_room_for(const fb::Note& note) {
 void Summary::add_note(Bytes buffer) {
   const fb::Note& note = note_in(buffer);
   if (const fb::Kernel* kernel = note.body_as_Kernel()) add_kernel(*kernel);
+  if (const fb::Source* source = note.body_as_Source()) {
+    const auto known = kernels_by_name_.find(source->kernel()->str());
+    if (known == kernels_by_name_.end()) return;
+    kernels[known->second].source = source->file()->str() + ":" + std::to_string(source->line());
+  }
   if (has_room_for(note)) notes_.emplace_back(buffer);
 }
 

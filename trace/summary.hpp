@@ -13,6 +13,8 @@ struct KernelUse {
   std::uint64_t launches = 0;
   /// Zero if the recording device did not tell.
   std::uint32_t sub_group_size = 0;
+  /// "file:line" of its first launch in the program's source, where that is known.
+  std::string source;
 };
 
 /// What can be said of a whole trace without reading it. The index stores it, and a scan of the

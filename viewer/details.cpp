@@ -210,9 +210,10 @@ void describe_call(Page& page, const Workspace& workspace) {
     if (finding.difference) text += " " + link("memory:", "Compare");
     page.alert(text, theme().of(finding.severity));
   }
-  if (const timeline::Name* kernel = timeline.kernel_of(label);
-      kernel != nullptr && command == nullptr) {
-    page.row("kernel", escaped(kernel->full.substr(0, longest_name)));
+  if (const timeline::Name* kernel = timeline.kernel_of(label)) {
+    if (command == nullptr) page.row("kernel", escaped(kernel->full.substr(0, longest_name)));
+    if (!kernel->source.empty())
+      page.row("source", escaped(kernel->source.substr(0, longest_name)));
   }
   if (!about.ranges.empty()) page.row("range", escaped(about.ranges));
   if (command != nullptr) describe_command(page, document, *command);

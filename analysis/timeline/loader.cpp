@@ -81,6 +81,7 @@ class Loader {
     for (unsigned id = 0; id < function_count; ++id) plan(static_cast<Function>(id));
     // Growing would hold two copies at once. The counts are the file's claim, so they are bounded.
     const trace::Summary& summary = timeline.reader->summary();
+    for (const trace::KernelUse& kernel : summary.kernels) sources_[kernel.name] = kernel.source;
     const std::uint64_t bound = std::min(timeline.reader->file_size() * 4, most_calls / 16);
     std::uint64_t commands = 0;
     for (unsigned id = 0; id < function_count; ++id) {
@@ -286,7 +287,10 @@ class Loader {
     if (kernel == 0) return;
     if (out_->kernel_names.size() <= kernel) out_->kernel_names.resize(kernel + 1);
     std::uint32_t& known = mangled_names_[mangled];
-    if (known == 0) known = name(demangle(mangled), Kind::kernel, true);
+    if (known == 0) {
+      known = name(demangle(mangled), Kind::kernel, true);
+      out_->names[known].source = sources_[mangled];
+    }
     out_->kernel_names[kernel] = known;
   }
 
@@ -370,6 +374,7 @@ class Loader {
       case Role::unmap: return "unmap";
       case Role::marker: return "wait for events";
       case Role::barrier: return "barrier";
+      case Role::host_task: return "host task";
       case Role::allocate: return "allocate";
       case Role::free: return "free";
       case Role::hint:
@@ -523,6 +528,7 @@ class Loader {
   std::pair<std::uint32_t, std::uint32_t> last_thread_;
   std::map<std::pair<std::string, bool>, std::uint32_t> names_;
   std::unordered_map<std::string, std::uint32_t> mangled_names_;
+  std::unordered_map<std::string, std::string> sources_;
   std::array<std::array<std::uint32_t, 3>, 3> copy_names_{};
 
   std::array<std::unordered_map<Handle, std::uint32_t>, handle_type_count> numbers_;

@@ -8,6 +8,7 @@
 #include "analysis/json.hpp"
 #include "analysis/timeline/batches.hpp"
 #include "analysis/timeline/statistics.hpp"
+#include "schema/launch_forms.hpp"
 #include "support/elements.hpp"
 #include "support/text.hpp"
 
@@ -165,6 +166,22 @@ Text value_of(Bytes bytes, NamesAt& names) {
           text, " " + hex(bytes.subspan(offset, std::min<std::size_t>(4, bytes.size() - offset))));
     }
     if (bytes.size() > most_elements) NamesAt::add(text, " ...");
+  }
+  return text;
+}
+
+Text value_of(const ArgumentSetting& setting, NamesAt& names) {
+  if (setting.kind == ArgumentKind::value) return value_of(setting.value, names);
+  Text text;
+  if (setting.kind == ArgumentKind::local) {
+    NamesAt::add(text, byte_count(setting.word) + " of local memory");
+  } else if (setting.word == 0) {
+    NamesAt::add(text, "null");
+  } else if (setting.kind == ArgumentKind::pointer) {
+    names.append(text, names.address(setting.word));
+  } else {
+    const bool is_mem = setting.kind == ArgumentKind::mem;
+    names.append(text, names.handle(is_mem ? HandleType::mem : HandleType::sampler, setting.word));
   }
   return text;
 }
@@ -357,9 +374,8 @@ Description Lookup::describe(CallId call) {
 std::vector<Argument> Lookup::kernel_arguments(CallId launch) {
   const Calls& calls = timeline_->calls;
   const Label& launched = calls.label(launch);
-  const bool is_launch = info(launched.function).role == Role::launch ||
-                         launched.function == Function::urCommandBufferAppendKernelLaunchExp;
-  if (!is_launch || launched.kernel == 0) return {};
+  const Role role = info(launched.function).role;
+  if ((role != Role::launch && role != Role::append) || launched.kernel == 0) return {};
   const auto sets_argument = [&](const Label& label) {
     return label.kernel == launched.kernel && label.argument != 0 &&
            label.outcome != Outcome::failed;
@@ -375,21 +391,22 @@ std::vector<Argument> Lookup::kernel_arguments(CallId launch) {
     if (sets_argument(calls.label(call))) setters.try_emplace(calls.label(call).argument - 1, call);
   }
 
-  std::vector<Argument> arguments;
-  for (const auto& [index, call] : setters) {
-    const Record record = Record::from_buffer(buffer_of(call));
+  std::map<std::uint32_t, Text> values;
+  const auto add = [&](const ArgumentSetting& setting, CallId call) {
     NamesAt names(*timeline_, call);
-    Text& value = arguments.emplace_back(std::to_string(index)).value;
-    const FieldInfo* field = record.table().find(Field::pArgValue);
-    if (field == nullptr) field = record.table().find(Field::hArgValue);
-    if (field == nullptr) {
-      NamesAt::add(value, byte_count(record.get(Field::argSize)) + " of local memory");
-    } else if (field->type.kind == schema::Kind::bytes) {
-      value = value_of(record.array<std::byte>(field->name), names);
-    } else {
-      value = names.describe(record, *field);
-    }
+    values[setting.index] = value_of(setting, names);
+  };
+  for (const auto& [index, call] : setters) {
+    add(argument_set_by(Record::from_buffer(buffer_of(call))), call);
   }
+  const Record record = Record::from_buffer(buffer_of(launch));
+  for (std::size_t at = 0; at < count_carried_arguments(record); ++at) {
+    add(carried_argument(record, at), launch);
+  }
+
+  std::vector<Argument> arguments;
+  for (auto& [index, value] : values)
+    arguments.push_back({std::to_string(index), std::move(value)});
   return arguments;
 }
 

@@ -23,6 +23,8 @@ struct Name {
   std::string brief;
   Kind kind = Kind::other;
   bool is_kernel = false;
+  /// For a kernel: "file:line", or empty.
+  std::string source;
 };
 std::string brief_name(std::string_view demangled);
 std::string_view name_of(Kind kind);

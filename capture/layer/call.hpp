@@ -68,6 +68,8 @@ class Call {
   Frame forwarded_frame;
   const Native forwarded;
   Result result = ur::result::success;
+  /// It goes into a graph that is being captured, in a way that replay cannot repeat.
+  bool is_lost_to_capture = false;
 
   /// Room for what a hook passes to the runtime in place of the program's own.
   std::optional<NativeStruct> substitute_struct;

@@ -94,18 +94,28 @@ void Commands::poll_all() {
   finish(std::move(finished), true);
 }
 
+void Commands::poll_device(Handle device) {
+  std::vector<CommandKey> keys;
+  for (const auto& [event, key] : by_event_) {
+    if (key.queue->place.device == device && runtime::has_finished(*runtime_, event)) {
+      keys.push_back(key);
+    }
+  }
+  finish(std::move(keys), false);
+}
+
 void Commands::finish(const CommandKey& key, bool awaited_by_urr) {
   finish(std::vector{key}, awaited_by_urr);
 }
 
-void Commands::finish_events(std::span<const Handle> events) {
+void Commands::finish_events(std::span<const Handle> events, bool awaited_by_urr) {
   std::vector<CommandKey> keys;
   for (const Handle event : events) {
     if (const auto found = by_event_.find(event); found != by_event_.end()) {
       keys.push_back(found->second);
     }
   }
-  finish(std::move(keys), false);
+  finish(std::move(keys), awaited_by_urr);
 }
 
 void Commands::finish_queue(Handle handle, CallId last) {

@@ -70,7 +70,7 @@ class Commands {
   bool any_outlasted_wait() const { return !outlasted_.empty(); }
 
   void finish(const CommandKey& key, bool awaited_by_urr);
-  void finish_events(std::span<const Handle> events);
+  void finish_events(std::span<const Handle> events, bool awaited_by_urr = false);
   /// The queue's commands up to `last`. Other threads may have added more during the wait.
   void finish_queue(Handle queue, CallId last);
   /// After a free, which blocks on some adapters: asks which commands had finished by its last use.
@@ -78,6 +78,8 @@ class Commands {
   /// Collects times before a queue or a context goes. It does nothing while results are awaited,
   /// since a program that never looks at them may have freed their place.
   void poll_all();
+  /// After a wait for a whole device: asks which of its commands have finished.
+  void poll_device(Handle device);
 
  private:
   void finish(std::vector<CommandKey> keys, bool awaited_by_urr);

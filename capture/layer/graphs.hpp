@@ -19,12 +19,14 @@ class Graphs {
 
   void add(Handle graph) { graphs_[graph].clear(); }
   void append(const Call& call);
+  Handle owner_of(Handle command) const;
   void update(const Record& call);
   std::span<const Node> nodes(Handle graph) { return graphs_[graph]; }
 
  private:
   Kernels* kernels_;
   std::unordered_map<Handle, std::vector<Node>> graphs_;
+  std::unordered_map<Handle, Handle> owners_;
 };
 
 }  // namespace urr::capture

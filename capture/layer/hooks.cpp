@@ -32,7 +32,9 @@ void adopt_kernel(Session& session, Call& call) {
 }
 
 void adopt_node(Session& session, Call& call) {
-  if (call.given.get(Field::numEventsInWaitList) != 0 || call.given.get(Field::phEvent) != 0) {
+  const bool has_events =
+      call.given.get(Field::numEventsInWaitList) != 0 || call.given.get(Field::phEvent) != 0;
+  if (has_events && call.about.capture_twin == Function::none) {
     session.journal.problem(fb::Severity::unreplayable, call.place(),
                             format("{}: {}", call.about.table.name,
                                    info(Function::urCommandBufferUpdateWaitEventsExp).reason));
@@ -85,9 +87,9 @@ void note_success(Session& session, const Call& call, CallId last_command) {
       const auto lock = locked();
       return session.commands.finish_events(record.array(Field::phEventWaitList));
     }
-    case Function::urCommandBufferCreateExp: {
+    case Function::urDeviceWaitExp: {
       const auto lock = locked();
-      return session.graphs.add(call.given.pointee(Field::phCommandBuffer));
+      return session.commands.poll_device(record.get(Field::hDevice));
     }
     case Function::urCommandBufferUpdateKernelLaunchExp: {
       const auto lock = locked();
@@ -103,6 +105,8 @@ void Hooks::before() {
   Session& session = *session_;
   Call& call = *call_;
   const Role role = call.about.role;
+  if (call.is_lost_to_capture) return;
+  if (role == Role::host_task) host_task_.emplace(session, call);
   if (role == Role::allocate) enlarge_allocation(session, call);
   if (role == Role::free) freed_ = forget_allocation(session, call);
   if (call.about.is_command()) {
@@ -134,9 +138,20 @@ void Hooks::before() {
 
 void Hooks::after() {
   Call& call = *call_;
-  if (submission_) {
+  if (call.succeeded() && session_->capture.follows(call.function)) {
+    const std::lock_guard lock(session_->mutex);
+    session_->capture.after(call);
+  }
+  if (call.is_lost_to_capture) {
+    if (!call.succeeded()) return;
+    session_->journal.problem(
+        fb::Severity::unreplayable, call.place(),
+        format("{}: urr cannot follow this in a captured graph", call.about.table.name));
+  } else if (submission_) {
     submission_->finish();
     submission_.reset();
+    if (host_task_ && call.succeeded()) host_task_->await();
+    host_task_.reset();
   } else if (call.about.role == Role::allocate) {
     adopt_allocation(*session_, call,
                      {call.given.get(Field::hContext), call.given.get(Field::hDevice)});
@@ -168,6 +183,10 @@ void Hooks::after_success() {
     }
     case Role::create_memory: return adopt_mem(session, call);
     case Role::create_program: return adopt_program(session, call);
+    case Role::create_graph: {
+      const std::lock_guard lock(session.mutex);
+      return session.graphs.add(call.given.pointee(Field::phCommandBuffer));
+    }
     case Role::append: return adopt_node(session, call);
     default: break;
   }

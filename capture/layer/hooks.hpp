@@ -1,6 +1,7 @@
 // What the layer does before and after each call, whichever way the call reached it.
 #pragma once
 
+#include "capture/layer/host_task.hpp"
 #include "capture/layer/submission.hpp"
 
 namespace urr::capture {
@@ -17,6 +18,7 @@ class Hooks {
 
   Session* session_;
   Call* call_;
+  std::optional<HostTask> host_task_;
   std::optional<Submission> submission_;
   /// For a call that may show a queue to be idle: its last command when the call began.
   CallId last_command_{};

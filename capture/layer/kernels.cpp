@@ -8,8 +8,6 @@
 namespace urr::capture {
 namespace {
 
-constexpr std::uint64_t max_arguments = 1 << 16;
-
 /// An address that is not even mapped cannot be used by a correct kernel, so it does no harm.
 void check_is_usm(Access& access, Memory& memory, Address pointer, const spirv::Kernel& kernel,
                   std::size_t argument) {
@@ -24,13 +22,12 @@ void check_is_usm(Access& access, Memory& memory, Address pointer, const spirv::
 
 }  // namespace
 
-Kernel::Argument& Kernel::reset(std::uint64_t index) {
-  index = std::min(index, max_arguments);
-  if (index >= arguments.size()) arguments.resize(index + 1);
-  Argument& argument = arguments[index];
-  argument.pointer = argument.mem = 0;
-  argument.value.clear();
-  return argument;
+void Kernel::set(const ArgumentSetting& setting) {
+  if (setting.index >= arguments.size()) arguments.resize(setting.index + 1);
+  Argument& argument = arguments[setting.index];
+  argument.pointer = setting.kind == ArgumentKind::pointer ? setting.word : 0;
+  argument.mem = setting.kind == ArgumentKind::mem ? setting.word : 0;
+  argument.value.assign(setting.value.begin(), setting.value.end());
 }
 
 void Kernel::add_to(Access& access, Memory& memory) const {
@@ -93,15 +90,15 @@ Kernel& Kernels::find(Handle kernel) {
 }
 
 void Kernels::set_argument(const Record& call) {
-  Kernel::Argument& argument = find(call.get(Field::hKernel)).reset(call.get(Field::argIndex));
-  if (call.function() == Function::urKernelSetArgPointer) {
-    argument.pointer = call.get(Field::pArgValue);
-  } else if (call.function() == Function::urKernelSetArgMemObj) {
-    argument.mem = call.get(Field::hArgValue);
-  } else if (call.function() == Function::urKernelSetArgValue) {
-    const auto value = call.array<std::byte>(Field::pArgValue);
-    argument.value.assign(value.begin(), value.end());
+  find(call.get(Field::hKernel)).set(argument_set_by(call));
+}
+
+Kernel& Kernels::launched_by(const Record& launch) {
+  Kernel& kernel = find(launch.get(Field::hKernel));
+  for (std::size_t at = 0, count = count_carried_arguments(launch); at < count; ++at) {
+    kernel.set(carried_argument(launch, at));
   }
+  return kernel;
 }
 
 void announce_kernel(Journal& journal, const runtime::Runtime& runtime, Handle program,

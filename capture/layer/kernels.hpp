@@ -4,6 +4,7 @@
 
 #include "capture/layer/call.hpp"
 #include "capture/layer/memory.hpp"
+#include "schema/launch_forms.hpp"
 #include "spirv/kernels.hpp"
 
 namespace urr::capture {
@@ -20,8 +21,10 @@ struct Kernel {
   std::shared_ptr<const spirv::Kernel> facts;
   std::vector<Argument> arguments;
 
-  /// Clears the argument, and returns it to be set.
-  Argument& reset(std::uint64_t index);
+  /// Whether the layer has asked where the program launches it.
+  bool is_located = false;
+
+  void set(const ArgumentSetting& setting);
   /// Adds what the kernel's arguments reach.
   void add_to(Access& access, Memory& memory) const;
 };
@@ -40,6 +43,8 @@ class Kernels {
   /// A kernel that was not made through UR gets an entry that allows for anything.
   Kernel& find(Handle kernel);
   void set_argument(const Record& call);
+  /// Sets the arguments that the launch carries.
+  Kernel& launched_by(const Record& launch);
 
  private:
   std::unordered_map<Handle, Facts> programs_;

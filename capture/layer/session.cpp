@@ -49,8 +49,7 @@ std::chrono::milliseconds Session::patience() const {
   return has_met_spinning_kernel ? 200ms : 3s;
 }
 
-Session::Session(const runtime::Runtime& loaded, const std::string& loader_path,
-                 const Descriptor& ring)
+Session::Session(const runtime::Runtime& loaded, const char* entry, const Descriptor& ring)
     : runtime(loaded), journal(ring), settings(journal.settings()) {
   fence_off_ambiguous_addresses();
   Builder builder;
@@ -58,10 +57,12 @@ Session::Session(const runtime::Runtime& loaded, const std::string& loader_path,
   const auto environment = builder.CreateVectorOfStrings(runtime_variables());
   const auto version = builder.CreateString(URR_VERSION);
   const auto release = builder.CreateString(runtime.release().name);
-  const auto loader = builder.CreateString(loader_path);
-  journal.note(builder, fb::CreateProcess(builder, command, environment, getpid(), version, release,
-                                          loader, now(), std::time(nullptr), settings.fill,
-                                          settings.all_outputs, settings.overlap, settings.timing));
+  const auto loader = builder.CreateString(runtime.path());
+  const auto way_in = builder.CreateString(entry);
+  journal.note(builder,
+               fb::CreateProcess(builder, command, environment, getpid(), version, release, loader,
+                                 now(), std::time(nullptr), settings.fill, settings.all_outputs,
+                                 settings.overlap, settings.timing, 0, way_in));
 }
 
 }  // namespace urr::capture

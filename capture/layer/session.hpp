@@ -1,7 +1,9 @@
 #pragma once
 
 #include "capture/layer/commands.hpp"
+#include "capture/layer/graph_capture.hpp"
 #include "capture/layer/graphs.hpp"
+#include "capture/layer/sources.hpp"
 #include "runtime/write_tracking.hpp"
 
 namespace urr::capture {
@@ -20,7 +22,8 @@ struct Mem {
 /// All that the layer knows of a process that is being recorded. It is never destroyed: the
 /// runtime makes calls after the destructors of preloaded libraries have run.
 struct Session {
-  Session(const runtime::Runtime& loaded, const std::string& loader_path, const Descriptor& ring);
+  /// `entry` names the way by which its first call came.
+  Session(const runtime::Runtime& loaded, const char* entry, const Descriptor& ring);
 
   /// How long to wait for a kernel of the program's. The caller holds `mutex`.
   std::chrono::milliseconds patience() const;
@@ -44,7 +47,9 @@ struct Session {
   Devices devices{journal, runtime};
   Memory memory{journal, settings.all_outputs};
   Kernels kernels;
+  Sources sources{journal};
   Graphs graphs{kernels};
+  GraphCapture capture;
   Commands commands{journal, runtime, devices, memory};
   std::unordered_map<Handle, Mem> mems;
   /// A kernel that may wait for the host has outlasted the layer's wait before.

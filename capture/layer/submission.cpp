@@ -49,7 +49,9 @@ void Submission::gather() try {
   const Record record = call_->record();
   Memory& memory = session_->memory;
   if (call_->about.role == Role::launch) {
-    session_->kernels.find(record.get(Field::hKernel)).add_to(access_, memory);
+    Kernel& kernel = session_->kernels.launched_by(record);
+    session_->sources.locate(kernel);
+    kernel.add_to(access_, memory);
   } else if (call_->about.role == Role::run_graph) {
     for (const Graphs::Node& node : session_->graphs.nodes(record.get(Field::hCommandBuffer))) {
       if (node.kernel) node.kernel->add_to(access_, memory);

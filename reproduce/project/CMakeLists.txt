@@ -5,7 +5,8 @@ project(reproducer LANGUAGES CXX)
 find_program(SYCL_COMPILER icpx)
 get_filename_component(compiler_folder "${SYCL_COMPILER}" DIRECTORY)
 set(prefixes "$ENV{CMPLR_ROOT}" "${compiler_folder}/.." /opt/intel/oneapi/compiler/latest)
-find_path(UR_INCLUDE_DIR ur_api.h PATHS ${prefixes} PATH_SUFFIXES sycl include include/sycl)
+find_path(UR_INCLUDE_DIR ur_api.h PATHS ${prefixes}
+          PATH_SUFFIXES unified-runtime sycl include/unified-runtime include include/sycl)
 find_library(UR_LOADER ur_loader PATHS ${prefixes} PATH_SUFFIXES lib)
 if(NOT UR_INCLUDE_DIR OR NOT UR_LOADER)
   message(FATAL_ERROR "ur_api.h or libur_loader.so was not found; source oneAPI's setvars.sh, or "

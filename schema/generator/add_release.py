@@ -1,32 +1,37 @@
-"""Adds a oneAPI release: python -m schema.generator.add_release NAME ur_api.h libur_loader.so"""
+"""Adds a oneAPI release: python -m schema.generator.add_release NAME PREFIX"""
 
 import argparse
 import json
-import subprocess
+import sys
+import tomllib
 from pathlib import Path
 
-from .header import Json, read_header
+from .additions import apply_additions
+from .binaries import embedded_fingerprint, exports_fingerprint
+from .header import Json, read_dispatch_order, read_header
 from .ids import extend_ids
 from .layout import add_layouts
 
 SCHEMA = Path(__file__).resolve().parent.parent
 
 
-def fingerprint(loader: Path) -> str:
-    """Sums the FNV-1a hashes of the exported ur* names, as runtime/runtime.cpp does."""
-    symbols = subprocess.run(
-        ["nm", "--dynamic", "--defined-only", "--just-symbols", str(loader)],
-        check=True,
-        capture_output=True,
-        text=True,
-    ).stdout.split()
-    total = 0
-    for name in (symbol.split("@")[0] for symbol in symbols if symbol.startswith("ur")):
-        value = 0xCBF29CE484222325
-        for byte in name.encode():
-            value = (value ^ byte) * 0x100000001B3 % 2**64
-        total += value
-    return f"{total % 2**64:016x}"
+def find(prefix: Path, *places: str) -> Path:
+    for place in places:
+        if (prefix / place).exists():
+            return prefix / place
+    sys.exit(f"error: {prefix} holds no {' or '.join(places)}")
+
+
+def read_release(prefix: Path) -> Json:
+    header = find(prefix, "include/unified-runtime/ur_api.h", "include/ur_api.h")
+    model: Json = {"fingerprint": exports_fingerprint(find(prefix, "lib/libur_loader.so.0"))}
+    sycl = prefix / "lib/libsycl.so"
+    if sycl.exists() and (embedded := embedded_fingerprint(sycl)):
+        model["embedded_fingerprint"] = embedded
+        model["dispatch"] = read_dispatch_order(find(header.parent, "ur_ddi.h").read_text())
+    model |= read_header(header.read_text())
+    add_layouts(model)
+    return model
 
 
 def write_json(path: Path, document: Json) -> None:
@@ -44,14 +49,12 @@ def write_json(path: Path, document: Json) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", help="the release, such as 2025.3")
-    parser.add_argument("header", type=Path, help="its ur_api.h")
-    parser.add_argument("loader", type=Path, help="its libur_loader.so")
+    parser.add_argument("prefix", type=Path, help="the folder with its include/ and lib/")
     parser.add_argument("--schema", type=Path, default=SCHEMA, help="the folder to update")
     arguments = parser.parse_args()
 
-    model = {"fingerprint": fingerprint(arguments.loader)}
-    model |= read_header(arguments.header.read_text())
-    add_layouts(model)
+    model = read_release(arguments.prefix)
+    apply_additions(model, tomllib.loads((arguments.schema / "functions.toml").read_text()))
     ids = json.loads((arguments.schema / "ids.json").read_text())
     extend_ids(ids, model)
     write_json(arguments.schema / "releases" / f"{arguments.name}.json", model)

@@ -7,6 +7,7 @@ import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .additions import CAPTURED_SUFFIX
 from .header import Json
 from .ids import enumerator_key, flat_members
 from .layout import SCALAR_SIZES, round_up
@@ -35,6 +36,10 @@ class Field:
     position: int = field(default=0, compare=False)
 
     @property
+    def type(self) -> tuple[str, int, str, str]:
+        return self.kind, self.size, self.shape, self.target
+
+    @property
     def is_inline(self) -> bool:
         return self.shape == "value" and self.kind not in ("string", "structure", "chain")
 
@@ -55,6 +60,14 @@ class Table:
     size: int = 0
     stype: int | None = None
     entry: Json = field(default_factory=dict)
+
+    @property
+    def is_captured(self) -> bool:
+        return self.name.endswith(CAPTURED_SUFFIX)
+
+    @property
+    def called_name(self) -> str:
+        return self.name.removesuffix(CAPTURED_SUFFIX)
 
     def index(self, name: str | int) -> int:
         return next((i for i, f in enumerate(self.fields) if f.name == name), -1)
@@ -120,6 +133,25 @@ class Api:
         found = {m["name"]: m["offset"] for m in flat_members(model, members)}
         return [found.get(item.name, -1) for item in table.fields]
 
+    def parameter_order(self, release: str, table: Table) -> list[int]:
+        """The fields that are the function's parameters in that release, as it declares them."""
+        parameters = self.releases[release]["functions"].get(table.name, [])
+        return [table.index(p["name"]) for p in parameters if "implied" not in p]
+
+    def releases_with(self, table: Table) -> str:
+        names = sorted(r for r in self.releases if self.offsets(r, table) is not None)
+        is_run = names == [r for r in sorted(self.releases) if names[0] <= r <= names[-1]]
+        return f"{names[0]} to {names[-1]}" if is_run and len(names) > 2 else ", ".join(names)
+
+    def dispatch_slots(self, release: str) -> list[int]:
+        order = self.releases[release].get("dispatch", [])
+        return [order.index(t.name) if t.name in order else -1 for t in self.functions if order]
+
+    def twin(self, table: Table) -> str:
+        """The form that a function has under graph capture, and the reverse."""
+        name = table.called_name if table.is_captured else table.name + CAPTURED_SUFFIX
+        return name if name in self.ids["functions"] else "none"
+
     def renumbered(self, release: str, enum: Enum) -> list[tuple[int, int | None]]:
         """The values that differ in that release, with None for those that it lacks."""
         present = self.releases[release]["enums"].get(enum.name, [])
@@ -170,7 +202,7 @@ class Api:
         if name == "pNext":
             return Field(name, "chain", 8)
         rules = self.rules["parameters"]
-        rule = rules.get(f"{owner}.{name}", rules.get(name))
+        rule = rules.get(f"{owner.removesuffix(CAPTURED_SUFFIX)}.{name}", rules.get(name))
         if rule is None and spelled == "void*":
             raise SchemaError(f"functions.toml does not say what {owner}.{name} points to")
         rule = rule or {}
@@ -208,8 +240,11 @@ class Api:
             for member in flat_members(model, model[section].get(name, [])):
                 item = self._field(name, member)
                 known = found.setdefault(item.name, item)
-                if (known.kind, known.size, known.shape) != (item.kind, item.size, item.shape):
-                    raise SchemaError(f"{name}.{item.name} has another type in {release}")
+                if known.type != item.type:
+                    raise SchemaError(
+                        f"{name}.{item.name} has another type in {release}: list one of the two"
+                        " under [renamed] in functions.toml, and add that release again"
+                    )
         table = Table(name, [found[label] for label in self.ids[section][name]])
         for item in table.fields:
             if isinstance(item.count, str) and table.index(item.count) < 0:
@@ -226,12 +261,16 @@ class Api:
                 if name not in by_name or by_name[name].entry:
                     raise SchemaError(f"functions.toml lists {name} twice, or no release has it")
                 by_name[name].entry = dict(group)
+        for table in self.functions:
+            if table.is_captured:
+                table.entry = dict(self.rules["captured"]["entry"])
         if missing := [table.name for table in self.functions if not table.entry]:
             raise SchemaError(f"functions.toml does not classify {', '.join(missing)}")
         for effect in self.rules["effect"]:
-            for name in effect["functions"]:
+            for table in self.functions:
                 for side in effect.keys() & {"source", "target"}:
-                    by_name[name].entry[side] = self._operand(by_name[name], effect[side])
+                    if table.called_name in effect["functions"]:
+                        table.entry[side] = self._operand(table, effect[side])
 
     @staticmethod
     def _operand(table: Table, operand: Json) -> Json:

@@ -57,8 +57,19 @@ def _enumerators(body: str) -> list[Json]:
     return found
 
 
+def _with_leading_comments(text: str) -> str:
+    """2025.1 puts each member's comment after it; later releases put it before."""
+    return re.sub(
+        r"^ *([^\s/][^\n]*?) *///<([^\n]*(?:\n *///<[^\n]*)*)",
+        lambda found: f"///{found[2].replace('///<', '///')}\n{found[1]}",
+        text,
+        flags=re.M,
+    )
+
+
 def read_header(text: str) -> Json:
     """Returns the functions, structs, unions, enumerations and other types of one header."""
+    text = _with_leading_comments(text)
     code = re.sub(r"///.*", "", text)
     functions = re.findall(r"UR_APIEXPORT ur_result_t UR_APICALL\s+(\w+)\((.*?)\);\n", text, re.S)
     enums = re.findall(r"typedef enum\s+(\w+) \{(.*?)\n\}", text, re.S)
@@ -78,3 +89,13 @@ def read_header(text: str) -> Json:
         "enums": {name: _enumerators(body) for name, body in enums if name != "ur_function_t"},
         "aliases": aliases,
     }
+
+
+def read_dispatch_order(text: str) -> list[str]:
+    """Returns the function in each slot of ur_ddi.h's ur_dditable_t."""
+    tables = dict(re.findall(r"typedef struct (\w+) \{(.*?)\}", text, re.S))
+    return [
+        f"ur{function}"
+        for table in re.findall(r"ur_\w+_dditable_t", tables["ur_dditable_t"])
+        for function in re.findall(r"ur_pfn(\w+)_t", tables[table])
+    ]

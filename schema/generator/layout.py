@@ -17,6 +17,8 @@ SCALAR_SIZES = {
     "callback": 8,
 }
 REGISTER_WORDS = 6
+# The last word of a schema::Frame, which no function's parameters reach.
+SPARE_OFFSET = 23 * 8
 
 
 def round_up(value: int, step: int) -> int:

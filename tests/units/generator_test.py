@@ -35,10 +35,12 @@ class GeneratorTest(unittest.TestCase):
         return self.run_module("generate", self.folder / "out")
 
     def add_release(self, name, text):
-        (self.folder / "ur_api.h").write_text(text)
-        added = self.run_module(
-            "add_release", name, self.folder / "ur_api.h", os.environ["UR_LOADER"]
-        )
+        prefix = self.folder / name
+        for part in ("include", "lib"):
+            (prefix / part).mkdir(parents=True)
+        (prefix / "include/ur_api.h").write_text(text)
+        (prefix / "lib/libur_loader.so.0").symlink_to(os.environ["UR_LOADER"])
+        added = self.run_module("add_release", name, prefix)
         self.assertEqual(added.returncode, 0, added.stderr)
         return json.loads((self.schema / "releases" / f"{name}.json").read_text())
 

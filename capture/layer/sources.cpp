@@ -1,0 +1,33 @@
+#include "capture/layer/sources.hpp"
+
+#include <dlfcn.h>
+
+namespace urr::capture {
+
+/// While SYCL submits a command, it keeps the caller's place in a variable of the thread. UR's own
+/// callback for that is out of reach where the loader is linked in, so this asks SYCL directly.
+Sources::Sources(Journal& journal) : journal_(&journal) {
+  for (const char* name :
+       {"libsycl.so.9", "libsycl.so.8", "libsycl-preview.so.9", "libsycl-preview.so.8"}) {
+    if (void* sycl = dlopen(name, RTLD_LAZY | RTLD_NOLOAD)) {
+      query_ = reinterpret_cast<decltype(query_)>(
+          dlsym(sycl, "_ZN4sycl3_V16detail14tls_code_loc_t5queryEv"));
+      return;
+    }
+  }
+}
+
+void Sources::ask_about(Kernel& kernel) {
+  std::uint64_t unused_object[2]{};
+  const Location& location = query_(unused_object);
+  // A command that SYCL held back is launched from a place that it does not know.
+  if (location.line == 0) return;
+  kernel.is_located = true;
+  // A program that was built with NDEBUG gives no file.
+  if (location.file == nullptr || !named_.insert(kernel.facts->name).second) return;
+  Builder builder;
+  journal_->note(builder, fb::CreateSourceDirect(builder, kernel.facts->name.c_str(), location.file,
+                                                 location.line));
+}
+
+}  // namespace urr::capture
