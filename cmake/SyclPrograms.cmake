@@ -2,12 +2,14 @@
 
 if(URR_ICPX)
   get_filename_component(icpx_dir "${URR_ICPX}" DIRECTORY)
-  set(URR_ICPX_COMMAND "${URR_ICPX}")
+  # ccache cannot preprocess a SYCL source, but can go by its list of dependencies.
+  set(URR_ICPX_COMMAND "${CMAKE_COMMAND}" -E env CCACHE_DEPEND=1)
   # conda's icpx finds its C++ library and sysroot through this file.
   if(EXISTS "${icpx_dir}/x86_64-conda-linux-gnu-icpx.cfg")
-    set(URR_ICPX_COMMAND "${CMAKE_COMMAND}" -E env
-                         "ICPXCFG=${icpx_dir}/x86_64-conda-linux-gnu-icpx.cfg" "${URR_ICPX}")
+    list(APPEND URR_ICPX_COMMAND "ICPXCFG=${icpx_dir}/x86_64-conda-linux-gnu-icpx.cfg")
   endif()
+  set(URR_CACHED_ICPX_COMMAND ${URR_ICPX_COMMAND} ${CMAKE_CXX_COMPILER_LAUNCHER} "${URR_ICPX}")
+  list(APPEND URR_ICPX_COMMAND "${URR_ICPX}")
 endif()
 
 # urr_add_sycl_program(NAME SOURCES file... [OPTIONS flag...] [LINK_OPTIONS flag...])
@@ -26,8 +28,8 @@ function(urr_add_sycl_program name)
     set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}.${stem}.o")
     add_custom_command(
       OUTPUT "${object}"
-      COMMAND ${URR_ICPX_COMMAND} ${flags} "-I${PROJECT_SOURCE_DIR}" -MD -MF "${object}.d" -c
-              "${path}" -o "${object}"
+      COMMAND ${URR_CACHED_ICPX_COMMAND} ${flags} "-I${PROJECT_SOURCE_DIR}" -MD -MF "${object}.d"
+              -c "${path}" -o "${object}"
       DEPENDS "${path}"
       DEPFILE "${object}.d"
       COMMENT "Compiling SYCL source ${source}"
