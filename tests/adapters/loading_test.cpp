@@ -124,8 +124,8 @@ TEST_CASE("each function lies in the slot where the stock loader has it") {
 }
 
 TEST_CASE("a loader with other tables gets no adapter") {
-  const char* prefix = std::getenv("URR_TEST_ONEAPI_2025_2");
-  if (!prefix) SKIP("URR_TEST_ONEAPI_2025_2 must name that release's prefix");
+  const char* prefix = std::getenv("URR_TEST_OLDEST");
+  if (!prefix) SKIP("URR_TEST_OLDEST must name that release's prefix");
   void* loader = open_library((prefix + std::string("/lib/libur_loader.so.0")).c_str());
   setenv("UR_ADAPTERS_FORCE_LOAD", opencl_adapter, 1);
   const auto initialize = reinterpret_cast<decltype(&urLoaderInit)>(dlsym(loader, "urLoaderInit"));

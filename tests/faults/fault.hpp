@@ -34,6 +34,7 @@ struct Fault {
 };
 
 std::optional<Fault> make_fault(std::string_view name);
+Fault later_features();
 
 /// Makes a call through the faults that the environment names.
 std::uint32_t call_with_faults(const runtime::Runtime& runtime, Function function, Frame& frame);

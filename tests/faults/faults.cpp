@@ -149,6 +149,7 @@ std::optional<Fault> make_fault(std::string_view name) {
       {"nan-output", change_argument<float>(0, 40, [](float) { return NAN; })},
       {"random-output", change_argument<int>(0, 40, [](int) { return 1000 + getpid(); })},
       {"late-first-launch", late_first_launch()},
+      {"later-features", later_features()},
       {"corrupt-input", change_argument(1, 0, flipped)},
       {"corrupt-download",
        {.applies_to = calls_to(Function::urEnqueueMemBufferRead), .after = corrupt_download}},
