@@ -9,6 +9,7 @@ add_library(
   urr_layer MODULE
   layer/address_fence.cpp
   layer/commands.cpp
+  layer/device_writes.cpp
   layer/devices.cpp
   layer/entry.cpp
   layer/graph_capture.cpp

@@ -55,6 +55,10 @@ std::vector<Handle> Commands::retain_those_that_may_wait() {
   return events;
 }
 
+void Commands::give_to_all(const std::shared_ptr<void>& use) {
+  for (const auto& [event, key] : by_event_) find(key)->use = use;
+}
+
 void Commands::let_run(Command& command) {
   command.window = nullptr;
   Memory::command_overlaps(*command.access);

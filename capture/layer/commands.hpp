@@ -26,6 +26,8 @@ struct Command {
   bool may_wait_for_host = false;
   /// Null if it reaches no memory that the layer follows.
   std::shared_ptr<const Access> access;
+  /// Each is a DeviceWrites::Use.
+  std::shared_ptr<void> use;
   /// The window that it runs in, while that is open.
   const Window* window = nullptr;
 };
@@ -64,6 +66,8 @@ class Commands {
 
   /// Their events, each with a reference for the caller.
   std::vector<Handle> retain_those_that_may_wait();
+
+  void give_to_all(const std::shared_ptr<void>& use);
 
   /// Notes that the layer gave up waiting for a command.
   void let_run(Command& command);

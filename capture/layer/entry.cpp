@@ -44,6 +44,19 @@ void begin_session(const runtime::Runtime& runtime, const char* entry) {
   std::atexit(note_exit);
 }
 
+void before_thread(void* (*start)(void*), void* argument) try {
+  Session* session = recorded_session;
+  if (session == nullptr || is_inside_ur() || !runs_host_tasks(start, argument)) return;
+  enter_ur();
+  {
+    const std::lock_guard lock(session->mutex);
+    session->device_writes.begin();
+  }
+  leave_ur();
+} catch (const std::exception& error) {
+  give_up(error);
+}
+
 Caller& this_caller(Session& session) {
   if (caller == nullptr) {
     caller = new Caller{++session.threads, Encoder(session.journal)};
@@ -117,6 +130,7 @@ extern "C" [[gnu::visibility("default")]] int pthread_create(pthread_t* thread,
                                                              const pthread_attr_t* attributes,
                                                              void* (*start)(void*),
                                                              void* argument) noexcept {
+  urr::capture::before_thread(start, argument);
   return urr::capture::create_thread(thread, attributes, start, argument);
 }
 

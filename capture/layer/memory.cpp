@@ -34,6 +34,15 @@ void Memory::add(const AllocationPointer& allocation) {
   }
 }
 
+void Memory::follow(const AllocationPointer& allocation) {
+  const bool was_followed = is_followed(*allocation);
+  allocation->is_watched = true;
+  if (was_followed) return;
+  // Nobody has looked for its address in memory.
+  allocation->has_escaped = true;
+  escaped_[allocation->range.begin] = allocation;
+}
+
 void Memory::remove(Allocation& allocation) {
   escaped_.erase(allocation.range.begin);
   confined_.erase(allocation.range.begin);

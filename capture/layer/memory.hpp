@@ -19,6 +19,8 @@ struct Allocation {
   bool is_live = true;
   /// Its address has been where a kernel could find it.
   bool has_escaped = false;
+  /// Device USM that host code may write; see DeviceWrites.
+  bool is_watched = false;
   /// The last copy or fill that used it.
   CallId last_use{};
 
@@ -80,6 +82,8 @@ class Memory {
       : journal_(&journal), follows_device_memory_(follows_device_memory) {}
 
   void add(const AllocationPointer& allocation);
+  /// From now on, commands' accesses list this device USM too.
+  void follow(const AllocationPointer& allocation);
   void remove(Allocation& allocation);
   /// The allocation, live or freed, that an address points into or just past. Null if none.
   AllocationPointer find(Address address);
@@ -114,7 +118,7 @@ class Memory {
 
  private:
   bool is_followed(const Allocation& allocation) const {
-    return allocation.shadow || follows_device_memory_;
+    return allocation.shadow || allocation.is_watched || follows_device_memory_;
   }
   void escape(const AllocationPointer& allocation);
   void record_host_writes(Allocation& allocation, const Ranges& within);

@@ -111,6 +111,7 @@ void adopt_allocation(Session& session, Call& call, runtime::Place place, Handle
   }
   // Another thread may write a note about it as soon as it is known.
   if (ready == 0) call.place();
+  if (kind == UsmKind::device) session.device_writes.add(allocation);
   session.memory.add(allocation);
   lock.unlock();
   check_filled(session, call, filled);
@@ -142,6 +143,7 @@ AllocationPointer forget_allocation(Session& session, Call& call) {
   if (!allocation || !allocation->is_live || allocation->range.begin != address) return nullptr;
   // Such a call is about to fail.
   if (call.given.get(Field::hContext) == 0 && call.given.get(Field::hQueue) == 0) return nullptr;
+  session.device_writes.forget(*allocation);
   session.memory.remove(*allocation);
   return allocation;
 }

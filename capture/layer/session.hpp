@@ -1,6 +1,7 @@
 #pragma once
 
 #include "capture/layer/commands.hpp"
+#include "capture/layer/device_writes.hpp"
 #include "capture/layer/graph_capture.hpp"
 #include "capture/layer/graphs.hpp"
 #include "capture/layer/sources.hpp"
@@ -51,6 +52,7 @@ struct Session {
   Graphs graphs{kernels};
   GraphCapture capture;
   Commands commands{journal, runtime, devices, memory};
+  DeviceWrites device_writes{*this};
   std::unordered_map<Handle, Mem> mems;
   /// A kernel that may wait for the host has outlasted the layer's wait before.
   bool has_met_spinning_kernel = false;

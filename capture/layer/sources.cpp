@@ -10,16 +10,22 @@ Sources::Sources(Journal& journal) : journal_(&journal) {
   for (const char* name :
        {"libsycl.so.9", "libsycl.so.8", "libsycl-preview.so.9", "libsycl-preview.so.8"}) {
     if (void* sycl = dlopen(name, RTLD_LAZY | RTLD_NOLOAD)) {
-      query_ = reinterpret_cast<decltype(query_)>(
-          dlsym(sycl, "_ZN4sycl3_V16detail14tls_code_loc_t5queryEv"));
+      const auto find = [&]<typename Member>(Member& member, const std::string& ending) {
+        member = reinterpret_cast<Member>(
+            dlsym(sycl, ("_ZN4sycl3_V16detail14tls_code_loc_t" + ending).c_str()));
+        return member != nullptr;
+      };
+      if (find(construct_, "C1Ev") && find(destroy_, "D1Ev")) find(query_, "5queryEv");
       return;
     }
   }
 }
 
 void Sources::ask_about(Kernel& kernel) {
-  std::uint64_t unused_object[2]{};
-  const Location& location = query_(unused_object);
+  std::uint64_t object[8]{};
+  construct_(object);
+  const Location location = query_(object);
+  destroy_(object);
   // A command that SYCL held back is launched from a place that it does not know.
   if (location.line == 0) return;
   kernel.is_located = true;

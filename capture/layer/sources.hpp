@@ -26,7 +26,10 @@ class Sources {
   void ask_about(Kernel& kernel);
 
   Journal* journal_;
+  /// The members of sycl::detail::tls_code_loc_t.
+  void (*construct_)(void*) = nullptr;
   const Location& (*query_)(void*) = nullptr;
+  void (*destroy_)(void*) = nullptr;
   std::unordered_set<std::string> named_;
 };
 

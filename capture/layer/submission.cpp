@@ -61,6 +61,7 @@ void Submission::gather() try {
     add_transfer(record);
   }
   memory.add_reachable(access_);
+  use_ = session_->device_writes.use(access_, written_by_host_code_);
 } catch (const Unsupported& error) {
   access_.obstacle = error.what();
 }
@@ -126,12 +127,14 @@ CommandKey Submission::track(Handle event) {
     session_->journal.problem(fb::Severity::unreplayable, id,
                               format("{}: {}", call_->about.table.name, access_.obstacle));
   }
+  if (written_by_host_code_ != 0) session_->device_writes.report(id, written_by_host_code_);
   note_mapping(id);
   for (const AllocationPointer& allocation : access_.used) allocation->last_use = id;
 
   Command command{.call = id,
                   .event = event,
                   .may_wait_for_host = access_.may_wait_for_host,
+                  .use = std::move(use_),
                   .window = window_ ? &*window_ : nullptr};
   if (turn_ || !access_.host_writes.empty()) {
     command.access = shared_access_ = std::make_shared<const Access>(std::move(access_));
@@ -193,7 +196,10 @@ void Submission::outlive_misuse(Handle event) {
 
 void Submission::finish() {
   const runtime::Runtime& runtime = session_->runtime;
-  if (!call_->succeeded()) return;
+  if (!call_->succeeded()) {
+    const std::lock_guard lock(session_->mutex);
+    return use_.reset();
+  }
   const Handle event = call_->forwarded.pointee(Field::phEvent);
   // One reference is the command's. A wait needs another, as any thread may finish the command.
   const bool waits = is_awaited_ || is_blocking_;

@@ -25,6 +25,8 @@ class Submission {
   QueuePointer queue_;
   Access access_;
   std::shared_ptr<const Access> shared_access_;
+  DeviceWrites::Use use_;
+  std::uint64_t written_by_host_code_ = 0;
   bool is_blocking_ = false;
   bool is_awaited_ = false;
   std::unique_lock<std::mutex> turn_;

@@ -1,1 +1,39 @@
+// Real clients: dpctl and dpnp from PyPI, with oneMKL, on the newest runtime.
+#include <catch2/generators/catch_generators.hpp>
 
+#include "tests/releases/runtimes.hpp"
+
+namespace urr::tests {
+namespace {
+
+Outcome record_python(const Sandbox& box, const Words& work) {
+  const Installed runtime = newest();
+  return box.record(
+      Words{runtime.prefix + "/bin/python", URR_SOURCE_DIR "/tests/releases/clients.py"} + work, {},
+      runtime.environment);
+}
+
+TEST_CASE("dpnp's kernels replay on another release, and diverge if they are skipped") {
+  const Sandbox box;
+  record_python(box, {"memory", "elementwise", "reductions"});
+  CHECK(box.info().at("entry") == "xpti");
+  CHECK(box.info().at("launches") >= 8);
+  box.expect("match", {"--strict"}, newest().environment);
+  const std::string elsewhere = box.replay({"--strict"}).verdict();
+  CHECK((elsewhere == "match" || elsewhere == "close"));
+  box.expect("diverged", {}, with_fault("skip-launch:2"));
+}
+
+TEST_CASE("what oneMKL computes on the host is carried, and named as unchecked") {
+  const Sandbox box;
+  const Outcome recorded = record_python(box, {"matrix_product", "random_numbers"});
+  CHECK_THAT(recorded.err, ContainsSubstring("host code wrote device USM"));
+  const Replayed replayed = box.expect("match", {}, newest().environment);
+  // A product of 64 by 64 floats, and 4096 doubles.
+  CHECK(replayed.number("unchecked_bytes") >= 64 * 64 * 4 + 4096 * 8);
+  CHECK(box.urr({"replay", "run.urr", "--strict"}).status == 3);
+  box.expect("diverged", {}, with_fault("skip-launch"));
+}
+
+}  // namespace
+}  // namespace urr::tests

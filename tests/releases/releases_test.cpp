@@ -35,7 +35,9 @@ TEST_CASE("a SYCL program from the oldest or the newest release replays on the o
 }
 
 TEST_CASE("every kind of argument moves into a launch and out of it again") {
-  const std::string name = GENERATE("arguments_outlive_a_launch", "KINDS");
+  const std::string name =
+      GENERATE("arguments_outlive_a_launch", "sampled_image_copies_its_host_memory",
+               "launch_geometry", "sub_buffers", "command_buffer_update_pointer_in_a_struct");
   INFO(name);
   const Sandbox box;
   box.record(ur_case(name));
