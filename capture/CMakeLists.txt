@@ -20,6 +20,7 @@ add_library(
   layer/kernels.cpp
   layer/memory.cpp
   layer/memory_hooks.cpp
+  layer/native_buffers.cpp
   layer/outputs.cpp
   layer/preload_entry.cpp
   layer/queue_hooks.cpp

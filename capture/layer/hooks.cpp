@@ -105,6 +105,10 @@ void Hooks::before() {
   Session& session = *session_;
   Call& call = *call_;
   const Role role = call.about.role;
+  if (session.native_buffers.has_doubts()) {
+    const std::lock_guard lock(session.mutex);
+    session.native_buffers.settle(call);
+  }
   if (call.is_lost_to_capture) return;
   if (role == Role::host_task) host_task_.emplace(session, call);
   if (role == Role::allocate) enlarge_allocation(session, call);
@@ -191,6 +195,10 @@ void Hooks::after_success() {
     default: break;
   }
   switch (call.function) {
+    case Function::urMemGetNativeHandle: {
+      const std::lock_guard lock(session.mutex);
+      return session.native_buffers.hand_out(call);
+    }
     case Function::urDevicePartition: return adopt_sub_devices(session, call);
     case Function::urMemBufferPartition: return adopt_mem(session, call);
     case Function::urUSMGetMemAllocInfo: return hide_enlargement(session, call);

@@ -164,6 +164,7 @@ void adopt_mem(Session& session, Call& call) {
 
   std::unique_lock lock(session.mutex);
   session.mems[mem] = {shape};
+  if (call.function == Function::urMemBufferCreate) session.native_buffers.add(mem);
   session.memory.record_input(call.thread(), contents);
   const Handle context = record.get(Field::hContext);
   const auto devices = session.devices.of_context(context);

@@ -4,6 +4,7 @@
 #include "capture/layer/device_writes.hpp"
 #include "capture/layer/graph_capture.hpp"
 #include "capture/layer/graphs.hpp"
+#include "capture/layer/native_buffers.hpp"
 #include "capture/layer/sources.hpp"
 #include "runtime/write_tracking.hpp"
 
@@ -53,6 +54,7 @@ struct Session {
   GraphCapture capture;
   Commands commands{journal, runtime, devices, memory};
   DeviceWrites device_writes{*this};
+  NativeBuffers native_buffers{journal};
   std::unordered_map<Handle, Mem> mems;
   /// A kernel that may wait for the host has outlasted the layer's wait before.
   bool has_met_spinning_kernel = false;

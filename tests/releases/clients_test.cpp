@@ -15,7 +15,7 @@ Outcome record_python(const Sandbox& box, const Words& work) {
 
 TEST_CASE("dpnp's kernels replay on another release, and diverge if they are skipped") {
   const Sandbox box;
-  record_python(box, {"memory", "elementwise", "reductions"});
+  record_python(box, {"memory", "reductions", "sorting"});
   CHECK(box.info().at("entry") == "xpti");
   CHECK(box.info().at("launches") >= 8);
   box.expect("match", {"--strict"}, newest().environment);
@@ -26,11 +26,12 @@ TEST_CASE("dpnp's kernels replay on another release, and diverge if they are ski
 
 TEST_CASE("what oneMKL computes on the host is carried, and named as unchecked") {
   const Sandbox box;
-  const Outcome recorded = record_python(box, {"matrix_product", "random_numbers"});
+  const Outcome recorded =
+      record_python(box, {"elementwise", "matrix_product", "fft", "random_numbers"});
   CHECK_THAT(recorded.err, ContainsSubstring("host code wrote device USM"));
   const Replayed replayed = box.expect("match", {}, newest().environment);
-  // A product of 64 by 64 floats, and 4096 doubles.
-  CHECK(replayed.number("unchecked_bytes") >= 64 * 64 * 4 + 4096 * 8);
+  // At least a product of 64 by 64 floats, 4096 complex floats, and 4096 doubles.
+  CHECK(replayed.number("unchecked_bytes") >= 64 * 64 * 4 + 2 * 4096 * 8);
   CHECK(box.urr({"replay", "run.urr", "--strict"}).status == 3);
   box.expect("diverged", {}, with_fault("skip-launch"));
 }

@@ -12,7 +12,9 @@ std::vector<std::string> functions_of(const Sandbox& box) {
   std::vector<std::string> functions;
   for (const Json& call : box.calls()) {
     const std::string function = call.at("function");
-    // The loader does not trace its own set-up.
+    // Of its own functions, such as urDeviceGetSelected, the loader traces only the calls they
+    // make.
+    if (functions.empty() && function != "urContextCreate") continue;
     if (!function.starts_with("urLoader")) functions.push_back(function);
   }
   return functions;
@@ -67,17 +69,20 @@ TEST_CASE("a verdict gives the place in the source where its kernel is launched"
              GENERATE(Environment{}, through_xpti));
   const Json culprit = box.expect("diverged", {}, with_fault("skip-launch:1")).report.at("culprit");
   const std::string source = culprit.at("source");
-  REQUIRE_THAT(source, ContainsSubstring("samples/pipeline.cpp:"));
+  REQUIRE(source.starts_with("pipeline.cpp:"));
   CHECK_THAT(box.urr({"replay", "run.urr"}, with_fault("skip-launch:1")).out,
              ContainsSubstring(source));
 
   std::istringstream text(read_file(URR_SOURCE_DIR "/samples/pipeline.cpp"));
+  // The compiler gives the line on which the call ends.
+  std::string before;
   std::string line;
   for (int left = std::stoi(source.substr(source.rfind(':') + 1)); left > 0; --left) {
+    before = line;
     std::getline(text, line);
   }
-  CHECK_THAT(line, ContainsSubstring("parallel_for") &&
-                       ContainsSubstring(culprit.at("kernel").get<std::string>()));
+  CHECK_THAT(before + line,
+             ContainsSubstring("parallel_for<" + culprit.at("kernel").get<std::string>()));
 }
 
 }  // namespace

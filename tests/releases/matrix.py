@@ -64,7 +64,8 @@ class Release:
             compiling = ["-MD", "-MF", f"{parts[-1]}.d", "-c", ROOT / source, "-o", parts[-1]]
             must_run([*cache, "icpx", *flags, *includes, *compiling], {"CCACHE_DEPEND": "1"})
         if not (lib / "libsycl.so.8").exists():
-            parts.append(self.build / "tests/releases/libimage_adapter.a")
+            adapter = self.build / "tests/releases/libimage_adapter.a"
+            parts.append(f"-Wl,--whole-archive,{adapter},--no-whole-archive")
         program = self.folder / Path(built).name
         libraries = ["-nolibsycl", lib / "libsycl.so", lib / "libOpenCL.so"]
         linking = [f"-Wl,-rpath-link,{lib}", "-Wl,--allow-shlib-undefined", "-o", program]

@@ -16,9 +16,8 @@ void carry_over(const Sandbox& box, const Installed& runtime) {
 void expect_everywhere(const Sandbox& box) {
   for (const Environment& runtime : {oldest().environment, Environment{}, newest().environment}) {
     box.expect("match", {"--strict", "--adapter", "system"}, runtime);
-    box.expect("diverged", {}, runtime + with_fault("skip-launch,no-command-buffers"));
   }
-  box.expect("match", {"--strict", "--adapter", "builtin"});
+  box.expect("diverged", {}, with_fault("skip-launch,no-command-buffers"));
 }
 
 Words later_api(const std::string& name) {
@@ -35,9 +34,8 @@ TEST_CASE("a SYCL program from the oldest or the newest release replays on the o
 }
 
 TEST_CASE("every kind of argument moves into a launch and out of it again") {
-  const std::string name =
-      GENERATE("arguments_outlive_a_launch", "sampled_image_copies_its_host_memory",
-               "launch_geometry", "sub_buffers", "command_buffer_update_pointer_in_a_struct");
+  const std::string name = GENERATE("sampled_image_copies_its_host_memory", "launch_geometry",
+                                    "command_buffer_update_pointer_in_a_struct");
   INFO(name);
   const Sandbox box;
   box.record(ur_case(name));

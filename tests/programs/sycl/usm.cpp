@@ -118,6 +118,23 @@ URR_CASE(host_task_writes_out_of_order, match) {
   write_from_host_tasks(sycl::queue());
 }
 
+// As oneMKL does on a CPU device. SYCL does not allow it, so only that device gets this far.
+URR_CASE(host_task_writes_device_memory, match) {
+  sycl::queue queue = in_order_queue();
+  if (!queue.get_device().is_cpu()) std::exit(77);
+  const Usm data(queue, alloc::device);
+  Word* words = data.data();
+  queue.fill(words, Word{1}, count);
+  for (int round = 0; round < 3; ++round) {
+    multiply_add(queue, data, 2, 0);
+    queue.submit([&](sycl::handler& handler) { handler.host_task([=] { words[0] += words[1]; }); });
+  }
+  multiply_add(queue, data, 1, 1);
+  std::vector<Word> result(count);
+  queue.copy(words, result.data(), count).wait();
+  expect_each(result, [](Word i) { return i == 0 ? 33 : 9; });
+}
+
 URR_CASE(host_writes_the_other_half, match) {
   sycl::queue queue;
   // The halves meet inside a page.
