@@ -9,6 +9,7 @@ add_library(
   diff.cpp
   history.cpp
   identities.cpp
+  in_flight.cpp
   launches.cpp
   note_json.cpp
   ordering.cpp

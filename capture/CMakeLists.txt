@@ -1,8 +1,9 @@
-add_library(urr_transport STATIC connection.cpp ring.cpp)
+add_library(urr_transport STATIC connection.cpp rank.cpp ring.cpp)
 target_link_libraries(urr_transport PUBLIC urr_support)
 
-add_library(urr_collector STATIC collector/collector.cpp collector/program.cpp
-            collector/recorder.cpp)
+add_library(urr_collector STATIC collector/collector.cpp collector/processes.cpp
+            collector/program.cpp collector/recorder.cpp collector/recording.cpp
+            collector/trace_files.cpp)
 target_link_libraries(urr_collector PUBLIC urr_transport urr_trace)
 
 add_library(
@@ -12,17 +13,20 @@ add_library(
   layer/device_writes.cpp
   layer/devices.cpp
   layer/entry.cpp
+  layer/exec.cpp
   layer/graph_capture.cpp
   layer/graphs.cpp
   layer/hooks.cpp
   layer/host_task.cpp
   layer/journal.cpp
   layer/kernels.cpp
+  layer/margins.cpp
   layer/memory.cpp
   layer/memory_hooks.cpp
   layer/native_buffers.cpp
   layer/outputs.cpp
   layer/preload_entry.cpp
+  layer/process.cpp
   layer/queue_hooks.cpp
   layer/session.cpp
   layer/sources.cpp

@@ -3,10 +3,13 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <bit>
 #include <cerrno>
 #include <cstring>
 
@@ -18,7 +21,8 @@ struct RingHeader {
   Settings settings;
   /// Robust, and held by the reader for as long as it reads.
   pthread_mutex_t reader_alive;
-  std::atomic<bool> called_exit;
+  std::atomic<bool> is_closed;
+  std::atomic<Farewell> farewell;
   alignas(64) std::atomic<std::uint64_t> written;
   alignas(64) std::atomic<std::uint64_t> consumed;
   /// Futex words, which are 1 while that side sleeps.
@@ -30,9 +34,25 @@ struct RingHeader {
 
 namespace {
 
-constexpr std::size_t capacity = 8 << 20;
-/// Waking the reader costs the program a system call, so it is left asleep for this much.
-constexpr std::size_t wake_interval = capacity / 8;
+/// Waking the reader costs the program a system call, so it is left asleep for a part of the ring.
+constexpr std::size_t wakes_in_a_round = 8;
+/// The writer asks after the reader's health once in so many messages.
+constexpr std::uint32_t health_interval = 64;
+
+/// A power of two. The ring is a file, so "ulimit -f" limits it too.
+std::size_t choose_capacity() {
+  constexpr std::size_t largest = 8 << 20;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) != 0) return largest;
+  return std::bit_floor(std::clamp<rlim_t>(limit.rlim_cur, 2 * page_size, page_size + largest) -
+                        page_size);
+}
+
+std::size_t size_of(const Descriptor& file) {
+  struct stat status{};
+  if (fstat(file.get(), &status) != 0) throw Error("cannot use shared memory: {}", last_error());
+  return status.st_size;
+}
 
 template <typename Condition>
 void sleep_unless(std::atomic<std::uint32_t>& word, std::chrono::milliseconds limit,
@@ -48,7 +68,7 @@ void wake(std::atomic<std::uint32_t>& word) {
 }
 
 /// Unlike a file in /dev/shm, this needs no room there and cannot be left behind.
-Descriptor create_file() {
+Descriptor create_file(std::size_t capacity) {
   Descriptor file(memfd_create("urr-ring", MFD_CLOEXEC));
   if (!file || ftruncate(file.get(), page_size + capacity) != 0) {
     throw Error("cannot create shared memory: {}", last_error());
@@ -59,8 +79,9 @@ Descriptor create_file() {
 }  // namespace
 
 RingReader::RingReader(const Settings& settings)
-    : file_(create_file()),
-      memory_(Mapping::shared(page_size + capacity, file_.get())),
+    : capacity_(choose_capacity()),
+      file_(create_file(capacity_)),
+      memory_(Mapping::shared(page_size + capacity_, file_.get())),
       header_(new (memory_.data()) RingHeader{.settings = settings}) {
   pthread_mutexattr_t attributes;
   pthread_mutexattr_init(&attributes);
@@ -72,54 +93,74 @@ RingReader::RingReader(const Settings& settings)
 }
 
 RingReader::~RingReader() {
+  close();
   pthread_mutex_unlock(&header_->reader_alive);
+  // A process that lives on, or a child that it forked, still maps the pages.
+  madvise(header_->bytes(), capacity_, MADV_REMOVE);
+}
+
+void RingReader::close() {
+  header_->is_closed = true;
   wake(header_->writer_sleeps);
 }
 
 std::size_t RingReader::read(std::span<std::byte> into) {
   const std::uint64_t consumed = header_->consumed.load(std::memory_order_relaxed);
   const std::size_t count = std::min({header_->written.load(std::memory_order_acquire) - consumed,
-                                      capacity - consumed % capacity, into.size()});
+                                      capacity_ - (consumed & (capacity_ - 1)), into.size()});
   if (count == 0) return 0;
-  std::memcpy(into.data(), header_->bytes() + consumed % capacity, count);
+  std::memcpy(into.data(), header_->bytes() + (consumed & (capacity_ - 1)), count);
   header_->consumed = consumed + count;
   wake(header_->writer_sleeps);
   return count;
 }
 
 void RingReader::wait(std::chrono::milliseconds limit) {
-  sleep_unless(header_->reader_sleeps, limit,
-               [&] { return header_->written - header_->consumed >= wake_interval; });
+  sleep_unless(header_->reader_sleeps, limit, [&] {
+    return header_->written - header_->consumed >= capacity_ / wakes_in_a_round;
+  });
 }
 
-bool RingReader::writer_called_exit() const {
-  return header_->called_exit;
+Farewell RingReader::farewell() const {
+  return header_->farewell;
 }
 
 RingWriter::RingWriter(const Descriptor& file)
-    : memory_(Mapping::shared(page_size + capacity, file.get())),
-      header_(reinterpret_cast<RingHeader*>(memory_.data())) {}
+    : memory_(Mapping::shared(size_of(file), file.get())),
+      header_(reinterpret_cast<RingHeader*>(memory_.data())),
+      capacity_(memory_.size() - page_size) {}
 
 const Settings& RingWriter::settings() const {
   return header_->settings;
 }
 
-void RingWriter::note_exit() {
-  header_->called_exit = true;
+void RingWriter::say(Farewell farewell) {
+  header_->farewell = farewell;
+}
+
+bool RingWriter::reader_has_died() const {
+  const int state = pthread_mutex_trylock(&header_->reader_alive);
+  // Unlocked like this, a dead reader's mutex gives every later attempt an error.
+  if (state == 0 || state == EOWNERDEAD) pthread_mutex_unlock(&header_->reader_alive);
+  return state != EBUSY && !header_->is_closed;
+}
+
+bool RingWriter::has_reader() const {
+  return !header_->is_closed && !reader_has_died();
 }
 
 void RingWriter::publish() {
   header_->written.store(written_, std::memory_order_release);
-  if (written_ - last_wake_ < wake_interval) return;
+  if (written_ - last_wake_ < capacity_ / wakes_in_a_round) return;
   last_wake_ = written_;
   wake(header_->reader_sleeps);
 }
 
 bool RingWriter::wait_for_room() {
   publish();
-  const auto has_room = [&] { return written_ - (consumed_ = header_->consumed) < capacity; };
+  const auto has_room = [&] { return written_ - (consumed_ = header_->consumed) < capacity_; };
   while (!has_room()) {
-    if (pthread_mutex_trylock(&header_->reader_alive) != EBUSY) return false;
+    if (!has_reader()) return false;
     wake(header_->reader_sleeps);
     sleep_unless(header_->writer_sleeps, std::chrono::milliseconds(100), has_room);
   }
@@ -127,13 +168,14 @@ bool RingWriter::wait_for_room() {
 }
 
 bool RingWriter::write(std::initializer_list<Bytes> parts) {
+  if (header_->is_closed || (++writes_ % health_interval == 0 && !has_reader())) abandoned_ = true;
   for (Bytes part : parts) {
     while (!part.empty()) {
-      abandoned_ = abandoned_ || (written_ - consumed_ == capacity && !wait_for_room());
+      abandoned_ = abandoned_ || (written_ - consumed_ == capacity_ && !wait_for_room());
       if (abandoned_) return false;
-      const std::size_t count = std::min(
-          {part.size(), capacity - (written_ - consumed_), capacity - written_ % capacity});
-      std::memcpy(header_->bytes() + written_ % capacity, part.data(), count);
+      const std::size_t count = std::min({part.size(), capacity_ - (written_ - consumed_),
+                                          capacity_ - (written_ & (capacity_ - 1))});
+      std::memcpy(header_->bytes() + (written_ & (capacity_ - 1)), part.data(), count);
       written_ += count;
       part = part.subspan(count);
     }
@@ -142,7 +184,7 @@ bool RingWriter::write(std::initializer_list<Bytes> parts) {
   // The reader's core had these lines last, and the next lock would wait for each store to them.
   for (prefetched_ = std::max(prefetched_, written_); prefetched_ < written_ + 1024;
        prefetched_ += 64) {
-    asm volatile("prefetchw %0" : : "m"(header_->bytes()[prefetched_ % capacity]));
+    asm volatile("prefetchw %0" : : "m"(header_->bytes()[prefetched_ & (capacity_ - 1)]));
   }
   return true;
 }

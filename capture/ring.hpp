@@ -13,6 +13,9 @@ namespace urr::capture {
 
 struct RingHeader;
 
+/// How the program said that it was ending. One that is killed says nothing.
+enum class Farewell : std::uint8_t { none, exit, exec };
+
 /// The collector's end. It must be made, used and destroyed by one thread: the writer learns of
 /// the collector's death from that thread's.
 class RingReader {
@@ -27,9 +30,12 @@ class RingReader {
   std::size_t read(std::span<std::byte> into);
   /// Returns when the ring is filling up, or after the limit.
   void wait(std::chrono::milliseconds limit);
-  bool writer_called_exit() const;
+  /// Tells the writer to write no more. Its last message may be cut.
+  void close();
+  Farewell farewell() const;
 
  private:
+  std::size_t capacity_;
   Descriptor file_;
   Mapping memory_;
   RingHeader* header_;
@@ -41,21 +47,27 @@ class RingWriter {
   explicit RingWriter(const Descriptor& file);
 
   const Settings& settings() const;
-  /// Waits while the ring is full. Returns false, now and from now on, if the reader is gone.
+  /// Waits while the ring is full. Returns false, now and from now on, if the reader has closed
+  /// the ring or died.
   bool write(std::initializer_list<Bytes> parts);
-  void note_exit();
+  /// Any thread may call these two.
+  bool reader_has_died() const;
+  void say(Farewell farewell);
 
  private:
+  bool has_reader() const;
   bool wait_for_room();
   void publish();
 
   Mapping memory_;
   RingHeader* header_;
+  std::size_t capacity_;
   std::uint64_t written_ = 0;
   /// The reader's position as last seen: reading it each time would bounce its cache line.
   std::uint64_t consumed_ = 0;
   std::uint64_t last_wake_ = 0;
   std::uint64_t prefetched_ = 0;
+  std::uint32_t writes_ = 0;
   bool abandoned_ = false;
 };
 

@@ -121,7 +121,11 @@ int export_trace(const ExportArguments& arguments) {
   const std::string& kind = arguments.format;
   if (!arguments.types.empty() && kind != "npy") throw Error("--as is for --format npy");
   if (!arguments.release.empty() && kind != "cpp") throw Error("--release is for --format cpp");
-  if (kind == "perfetto") return export_perfetto(arguments, arguments.filters);
+  if (kind == "perfetto")
+    return export_perfetto(arguments, arguments.further_files, arguments.filters);
+  if (!arguments.further_files.empty()) {
+    throw Error("--format {} takes one trace; only --format perfetto takes several", kind);
+  }
   if (arguments.output.empty()) throw Error("-o must name a folder");
   return run_on_selection(arguments, [&] {
     if (kind == "cpp") return export_cpp(arguments);
@@ -134,6 +138,8 @@ int export_trace(const ExportArguments& arguments) {
 void declare_export(Command& command) {
   ExportArguments& arguments = command.runs(export_trace);
   command.trace(arguments.file);
+  command.option("more", arguments.further_files,
+                 "For perfetto: further traces to line up with it, such as the other ranks'");
   command
       .option("--format", arguments.format,
               "cpp: a CMake project on the plain UR API that checks its results. npy: arrays for "
@@ -158,7 +164,8 @@ void declare_export(Command& command) {
       .named("NAME");
   command.footer(
       "Examples: urr export run.urr --format cpp --kernel blur --launch 3 -o bug\n"
-      "          urr export run.urr --format kernels -o kernels\n\n"
+      "          urr export run.urr --format kernels -o kernels\n"
+      "          urr export run.0.urr run.1.urr --format perfetto -o run.json\n\n"
       "To get a GPU's code for SPIR-V, run \"urr retarget\" first.");
 }
 

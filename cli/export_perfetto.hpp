@@ -5,6 +5,8 @@
 
 namespace urr::cli {
 
-int export_perfetto(const ConvertArguments& arguments, const analysis::Filters& filters);
+/// Writes `arguments.file` and the further traces into one file.
+int export_perfetto(const ConvertArguments& arguments, const std::vector<std::string>& further,
+                    const analysis::Filters& filters);
 
 }  // namespace urr::cli

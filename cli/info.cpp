@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <ctime>
 
-#include "analysis/json.hpp"
+#include "analysis/in_flight.hpp"
 #include "cli/commands.hpp"
 #include "trace/reader.hpp"
 
@@ -31,6 +31,8 @@ void add_process(Json& json, const fb::Process& process, const fb::End* end) {
   json.update({{"command", strings_of(process.command())},
                {"environment", strings_of(process.environment())},
                {"pid", process.pid()},
+               {"rank", process.rank() >= 0 ? Json(process.rank()) : Json()},
+               {"ranks", process.ranks() != 0 ? Json(process.ranks()) : Json()},
                {"date", date_of(process.start_date())},
                {"duration_ns", end != nullptr ? Json(end->time() - process.start()) : Json()},
                {"release", text_of(process.release())},
@@ -88,6 +90,38 @@ Json summarise(const trace::Reader& reader) {
   return json;
 }
 
+void add_in_flight(Json& json, trace::Reader& reader) {
+  const bool may_have_some = !reader.is_complete() || reader.summary().open_calls != 0;
+  const auto found = may_have_some ? analysis::find_in_flight(reader) : analysis::InFlight();
+  json.update({{"calls_in_flight", found.calls},
+               {"unfinished_commands", found.command_count},
+               {"commands_in_flight", found.commands}});
+}
+
+void print_in_flight(const Json& json) {
+  const auto name = [](const Json& call) {
+    const Json kernel = call.value("kernel", Json());
+    return format("call {} {}{}", call["call"].dump(), call["function"].get<std::string>(),
+                  kernel.is_null() ? "" : format(" [{}]", kernel.get<std::string>()));
+  };
+  for (const Json& call : json["calls_in_flight"]) {
+    const Json queue = call["args"].value("hQueue", Json());
+    print("{:<12} thread {}: {}{}", "open", call["thread"].dump(), name(call),
+          queue.is_string() ? " on " + queue.get<std::string>() : "");
+  }
+  constexpr std::size_t at_each_end = 8;
+  const Json& commands = json["commands_in_flight"];
+  for (std::size_t place = 0; place < commands.size(); ++place) {
+    if (std::min(place, commands.size() - 1 - place) < at_each_end) {
+      print("{:<12} {}: {}", "unfinished", commands[place]["queue"].get<std::string>(),
+            name(commands[place]));
+    } else if (place == at_each_end) {
+      print("{:<12} ... {} more ...", "unfinished",
+            json["unfinished_commands"].get<std::uint64_t>() - 2 * at_each_end);
+    }
+  }
+}
+
 std::string joined(const std::vector<std::string>& words) {
   std::string line;
   for (const std::string& word : words) line += (line.empty() ? "" : " ") + word;
@@ -104,6 +138,10 @@ void print_summary(const trace::Reader& reader, const Json& json) {
   };
   if (const fb::Process* process = summary.process()) {
     field("program", joined(strings_of(process->command())));
+    if (process->rank() >= 0) {
+      field("rank", format("{}{}", process->rank(),
+                           process->ranks() != 0 ? format(" of {}", process->ranks()) : ""));
+    }
     field("recorded",
           format("{}, with oneAPI {}, --outputs {}{}{}", text(json, "date"), text(json, "release"),
                  text(json, "outputs"), process->overlap() ? " --overlap" : "",
@@ -131,6 +169,7 @@ void print_summary(const trace::Reader& reader, const Json& json) {
     if (problem->severity() != fb::Severity::unchecked) continue;
     field("unchecked", format("call {}: {}", problem->call(), problem->reason()->str()));
   }
+  print_in_flight(json);
   if (json["kernels"].empty()) return;
   print("");
   print("{:>10}  kernel", "launches");
@@ -145,8 +184,9 @@ struct InfoArguments {
 };
 
 int info(const InfoArguments& arguments) {
-  const trace::Reader reader(arguments.file);
-  const Json summary = summarise(reader);
+  trace::Reader reader(arguments.file);
+  Json summary = summarise(reader);
+  add_in_flight(summary, reader);
   if (arguments.json) {
     std::puts(analysis::to_text(summary, 2).c_str());
   } else {

@@ -1,4 +1,6 @@
+#include <cctype>
 #include <charconv>
+#include <cmath>
 
 #include "capture/collector/recorder.hpp"
 #include "cli/commands.hpp"
@@ -26,16 +28,53 @@ struct RecordArguments {
   std::string output;
   std::string outputs = "observed";
   std::string fill = "0";
+  std::string ranks = "all";
+  std::string max_size = "none";
   double wait = 0;
+  double linger = 3;
   bool force = false;
   bool overlap = false;
   bool no_timing = false;
 };
 
+/// Zero for "none". The units are those of GNU's tools: M and MiB are 2^20, and MB is 10^6.
+std::uint64_t parse_max_size(const std::string& text) {
+  constexpr std::uint64_t smallest = 16 << 10;
+  if (text == "none") return 0;
+  double size = 0;
+  const char* end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, size, std::chars_format::fixed);
+  std::string unit;
+  for (const unsigned char letter : std::string_view(parsed.ptr, end)) {
+    if (letter != ' ') unit += static_cast<char>(std::tolower(letter));
+  }
+  if (const auto power = std::string_view("kmgt").find(unit[0]); power != std::string::npos) {
+    unit.erase(0, unit.substr(1) == "ib" ? 3 : 1);
+    size *= std::pow(unit == "b" ? 1000 : 1024, power + 1);
+  }
+  if (parsed.ec != std::errc() || (!unit.empty() && unit != "b") || !(size < 0x1p63)) {
+    throw Error("--max-size takes a size such as 500M, 1.5G or 2000000, but not \"{}\"", text);
+  }
+  if (size < smallest) {
+    throw Error("--max-size {} leaves no room for a trace; give at least 16K", text);
+  }
+  return static_cast<std::uint64_t>(size);
+}
+
+std::string default_output(const std::string& program) {
+  std::string name;
+  for (const char letter : program.substr(program.rfind('/') + 1)) {
+    name.append(letter == '%' ? 2 : 1, letter);
+  }
+  return name + ".urr";
+}
+
 int record(const RecordArguments& arguments) try {
-  const std::string& program = arguments.command.front();
   capture::RecordRequest request{arguments.command, arguments.output, arguments.force};
-  if (request.output.empty()) request.output = program.substr(program.rfind('/') + 1) + ".urr";
+  if (request.output.empty()) request.output = default_output(arguments.command.front());
+  if (arguments.ranks != "all") request.ranks = capture::RankChoice(arguments.ranks);
+  request.max_size = parse_max_size(arguments.max_size);
+  request.linger_nanoseconds = static_cast<std::uint64_t>(arguments.linger * 1e9);
   request.settings = {.fill = static_cast<std::int16_t>(parse_fill(arguments.fill)),
                       .all_outputs = arguments.outputs == "all",
                       .overlap = arguments.overlap,
@@ -55,9 +94,24 @@ int record(const RecordArguments& arguments) try {
 void declare_record(Command& command) {
   RecordArguments& arguments = command.runs(record);
   command.misuse = capture::recording_failed;
-  command.option("-o,--output", arguments.output, "The trace to write (default: PROGRAM.urr)")
+  command
+      .option("-o,--output", arguments.output,
+              "The trace to write (default: PROGRAM.urr). %r stands for the rank")
       .named("FILE");
   command.flag("-f,--force", arguments.force, "Overwrite an existing trace");
+  command.option("--ranks", arguments.ranks, "Under MPI or Slurm, record only these, such as 0,2-3")
+      .named("LIST");
+  command
+      .option("--max-size", arguments.max_size,
+              "Stop recording, and let the program go on, when a trace reaches this size, such as "
+              "500M or 2G")
+      .named("SIZE");
+  command
+      .option("--linger", arguments.linger,
+              "How long a process that the program leaves running may take to first call UR")
+      .named("SECONDS")
+      .between(0, 1e6)
+      .shows_default();
   command
       .option("--outputs", arguments.outputs,
               "observed: what the program reads back. all: also every command's output, so "
@@ -81,7 +135,8 @@ void declare_record(Command& command) {
       .required();
   command.options_come_first();
   command.footer(
-      "Example: urr record -o run.urr -- ./solver --steps 10\n\n"
+      "Examples: urr record -o run.urr -- ./solver --steps 10\n"
+      "          mpirun -n 4 urr record -o run.%r.urr -- ./solver\n\n"
       "The exit status is the program's (128+N for signal N), or 125 if recording failed, 126 if "
       "the program cannot be executed, and 127 if it was not found.");
 }

@@ -29,6 +29,7 @@ reproduce::Cut write_selection(const reproduce::Preparation& preparation,
 int run_on_selection(const SelectionArguments& arguments, const std::function<int()>& command);
 
 struct ExportArguments : SelectionArguments {
+  std::vector<std::string> further_files;
   std::string format;
   std::string release;
   std::vector<std::string> types;

@@ -62,6 +62,12 @@ class Executor {
                        "kernels use pointers held in memory; one to malloc's memory, or a number "
                        "taken for one, would fail like this (see --list-relocations)");
     }
+    if (const fb::Process* process = reader.summary().process();
+        process != nullptr && process->rank() >= 0 && process->ranks() != 1) {
+      board.add_caveat(CallId::none,
+                       "this is one rank of a job; what a GPU-aware MPI wrote into device memory "
+                       "without UR was not recorded");
+    }
     if (context_.fill < 0) {
       board.add_caveat(CallId::none,
                        "new memory is not filled, so bytes that nothing writes may differ");

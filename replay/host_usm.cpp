@@ -155,13 +155,13 @@ void HostUsm::check_device_changes(const AllocationPointer& allocation, const fb
   if (!doubtful.empty()) {
     context_->board.add_unchecked(
         about.command.call, doubtful.bytes(),
-        format("{} changed in {} while another thread of the program ran beside the kernel; the "
+        format("{} changed in {} while another thread or rank ran beside the kernel; the "
                "kernel did not write there now",
                byte_count(doubtful.bytes()), about.memory));
   }
   if (!is_certain && wrong != doubtful) {
     context_->board.add_caveat(about.command.call,
-                               "another thread of the program ran beside this "
+                               "another thread or rank of the program ran beside this "
                                "kernel, and may have raced with it");
   }
   context_->comparison.judge(about, (doubtful.empty() ? examined : touched).bytes(),

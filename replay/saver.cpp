@@ -124,7 +124,9 @@ void Saver::pass_process(const fb::Process& process) {
                         text(process.loader()), process.start(), process.start_date(),
                         process.fill(), has_all, process.overlap(), process.timing(),
                         fb::CreateDeviceDirect(builder, 0, 0, about.backend, about.name.c_str(),
-                                               about.platform.c_str(), about.driver.c_str()))));
+                                               about.platform.c_str(), about.driver.c_str()),
+                        text(process.entry()), process.rank(), process.ranks(),
+                        process.start_nanoseconds(), process.boot())));
 }
 
 void Saver::add_unchecked(CallId call) {

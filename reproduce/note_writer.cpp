@@ -27,7 +27,9 @@ void NoteWriter::add_process(const fb::Process& process) {
   add(fb::CreateProcess(builder, texts(process.command()), texts(process.environment()),
                         process.pid(), text(process.urr_version()), text(process.release()),
                         text(process.loader()), process.start(), process.start_date(),
-                        process.fill(), true, process.overlap(), process.timing(), results_from));
+                        process.fill(), true, process.overlap(), process.timing(), results_from,
+                        text(process.entry()), process.rank(), process.ranks(),
+                        process.start_nanoseconds(), process.boot()));
 }
 
 void NoteWriter::add_translation(const fb::Translation& translation) {

@@ -29,7 +29,8 @@ void Cursor::seek_batch(std::size_t batch) {
 void Cursor::load_batch(const fb::FrameEntry& frame) {
   position_ = frame.position();
   FrameFile& file = own_file_ ? *own_file_ : reader_->file_;
-  if (file.unpack(position_, FrameKind::batch, raw_).first != number(call_.id) + 1) {
+  if (file.unpack(position_, static_cast<FrameKind>(frame.kind()), raw_).first !=
+      number(call_.id) + 1) {
     throw Damaged("the frame at byte {} is out of place", position_);
   }
   const auto& batch = verified_root<fb::Batch>(raw_, position_);

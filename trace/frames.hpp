@@ -32,7 +32,14 @@ struct FileHeader {
   std::uint64_t right_checksum() const;
 };
 
-enum class FrameKind : std::uint8_t { none = 0, batch = 1, data = 2, returns = 3, index = 4 };
+enum class FrameKind : std::uint8_t {
+  none = 0,
+  batch = 1,
+  data = 2,
+  returns = 3,
+  index = 4,
+  open = 5
+};
 enum class Codec : std::uint8_t { none = 0, zstd = 1 };
 
 struct FrameHeader {

@@ -9,6 +9,7 @@
 
 #include "support/text.hpp"
 #include "trace/cursor.hpp"
+#include "trace/lock.hpp"
 
 namespace urr::trace {
 namespace {
@@ -58,7 +59,11 @@ void Reader::check_header() {
 
 void Reader::add_frame(const fb::FrameEntry& frame) {
   const auto kind = static_cast<FrameKind>(frame.kind());
-  if (kind == FrameKind::batch) {
+  if (kind == FrameKind::batch || kind == FrameKind::open) {
+    // Calls that were open stand in for the next batch, until there is one.
+    if (!batches_.empty() && static_cast<FrameKind>(batches_.back().kind()) == FrameKind::open) {
+      batches_.pop_back();
+    }
     batches_.push_back(frame);
   } else if (kind == FrameKind::data) {
     if (frame.first() != data_size()) {
@@ -119,6 +124,7 @@ void Reader::scan() {
       summary_.add_note(cursor.buffer());
     }
   }
+  if (is_being_written(descriptor_)) damage_ = "it is still being recorded";
   if (!cursor.damage().empty()) damage_ = cursor.damage();
 }
 
@@ -126,11 +132,15 @@ std::string Reader::incompleteness() const {
   if (!damage_.empty()) return damage_;
   const fb::End* end = summary_.end();
   if (end == nullptr) return "recording was not finished";
-  if (end->clean()) return {};
-  if (end->wait_status() >= 0 && WIFSIGNALED(end->wait_status())) {
-    return format("the program {}", describe_end(end->wait_status()));
+  return end->clean() ? std::string() : why_unclean(*end);
+}
+
+std::string why_unclean(const fb::End& end) {
+  if (end.stopped() != nullptr) return end.stopped()->str();
+  if (end.wait_status() >= 0 && WIFSIGNALED(end.wait_status())) {
+    return format("the program {}", describe_end(end.wait_status()));
   }
-  return "the process was killed, or replaced by exec";
+  return "the process was killed";
 }
 
 std::uint64_t Reader::data_size() const {

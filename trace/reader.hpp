@@ -58,4 +58,7 @@ class Reader {
   std::list<std::pair<std::uint64_t, std::vector<std::byte>>> cache_;
 };
 
+/// Why recording did not last until the process's exit, as a clause.
+std::string why_unclean(const fb::End& end);
+
 }  // namespace urr::trace

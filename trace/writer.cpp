@@ -1,5 +1,7 @@
 #include "trace/writer.hpp"
 
+#include <unistd.h>
+
 #include "trace/varint.hpp"
 
 namespace urr::trace {
@@ -7,6 +9,8 @@ namespace {
 
 /// Large enough to compress well, and small enough to unpack for one look at a trace.
 constexpr std::size_t frame_size = 1 << 20;
+/// More than a frame's header, its entry in the index and the table around its contents take.
+constexpr std::uint64_t frame_overhead = 256;
 
 }  // namespace
 
@@ -70,7 +74,40 @@ void Writer::flush() {
     late_returns_.clear();
   }
   if (records_.empty()) return;
+  const std::size_t calls = stamps_.size();
+  write_batch(FrameKind::batch);
+  first_call_ += calls;
+  ++batches_;
+}
 
+void Writer::show_open_calls(std::span<const OpenCall> calls) {
+  flush();
+  for (const OpenCall& call : calls) {
+    const auto* bytes = reinterpret_cast<const std::uint8_t*>(call.buffer.data());
+    records_.insert(records_.end(), bytes, bytes + call.buffer.size());
+    stamps_.push_back(call.stamp);
+  }
+  write_batch(FrameKind::open);
+  frames_.pop_back();
+}
+
+bool Writer::reserve(std::uint64_t bytes, std::uint64_t limit) {
+  constexpr std::uint64_t stamp_size = 64;
+  const std::uint64_t cost = bytes + stamp_size + bytes / frame_size * frame_overhead;
+  // One more flush may come, and then the End note, the last flush and the index.
+  const std::uint64_t closing = 10 * frame_overhead + summary_.open_calls * sizeof(fb::Return);
+  if (reserved_ == 0 || reserved_ + cost + closing > limit) {
+    flush();
+    builder_.Finish(summary_.write(builder_, frames_));
+    reserved_ = size_ + builder_.GetSize();
+    builder_.Clear();
+  }
+  if (reserved_ + cost + closing > limit) return false;
+  reserved_ += cost;
+  return true;
+}
+
+void Writer::write_batch(FrameKind kind) {
   std::vector<std::uint8_t> threads;
   std::vector<std::uint8_t> entries;
   std::vector<std::uint8_t> durations;
@@ -85,8 +122,7 @@ void Writer::flush() {
   }
   builder_.Finish(
       fb::CreateBatchDirect(builder_, &records_, &threads, &entries, &durations, &results));
-  write_built(FrameKind::batch, first_call_);
-  first_call_ += stamps_.size();
+  write_built(kind, first_call_);
   records_.clear();
   stamps_.clear();
 }
@@ -97,6 +133,10 @@ void Writer::finish() {
   builder_.Finish(summary_.write(builder_, frames_));
   write_built(FrameKind::index, 0);
   write(bytes_of(trailer));
+  // A network's file system may report a full disk only when a descriptor is closed.
+  if (const int copy = dup(file_.get()); copy >= 0 && close(copy) != 0) {
+    throw Error("{}", last_error());
+  }
 }
 
 void Writer::write_built(FrameKind kind, std::uint64_t first) {
@@ -110,6 +150,7 @@ void Writer::write_frame(FrameKind kind, std::uint64_t first, Bytes raw) {
   Bytes stored;
   const FrameHeader header = packer_.pack(kind, first, raw, stored);
   frames_.emplace_back(size_, first, header.raw_size, static_cast<std::uint8_t>(kind));
+  if (reserved_ != 0) reserved_ += frame_overhead;
   write(bytes_of(header));
   write(stored);
 }

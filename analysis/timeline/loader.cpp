@@ -553,7 +553,12 @@ void describe_process(Timeline& timeline, const std::string& path) {
   const fb::Process* process = timeline.reader->summary().process();
   if (process == nullptr) return;
   timeline.origin = process->start();
-  timeline.boot_date = (process->start_date() - process->start() / 1'000'000'000) % far_away;
+  timeline.date = process->start_date() * 1'000'000'000 + process->start_nanoseconds();
+  timeline.boot = process->boot();
+  timeline.rank = process->rank();
+  timeline.ranks = process->ranks();
+  if (timeline.rank >= 0 && timeline.ranks != 1)
+    timeline.title += format(" (rank {})", timeline.rank);
   for (std::size_t word = 0; process->command() && word < process->command()->size(); ++word) {
     timeline.program += (word != 0 ? " " : "") + process->command()->Get(word)->str();
   }

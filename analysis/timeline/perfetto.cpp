@@ -17,7 +17,6 @@ struct Track {
   std::size_t process;
   std::size_t thread;
 };
-constexpr std::size_t host = 1;
 
 /// The slice at one end of an arrow.
 struct End {
@@ -25,24 +24,38 @@ struct End {
   Interval time;
 };
 
+/// The file, and the numbers that must be unique in it.
+struct Output {
+  const std::function<void(std::string_view)>* write;
+  std::string text = R"({"displayTimeUnit":"ns","traceEvents":[)";
+  bool is_empty = true;
+  /// Of processes and threads. A thread with its process's id would be taken for the main one, and
+  /// lose its place.
+  std::size_t next_id = 1;
+  std::uint64_t slices = 0;
+  std::uint64_t arrows = 0;
+};
+
+/// Writes one trace's events.
 class EventWriter {
  public:
-  EventWriter(const Timeline& timeline, const std::function<bool(CallId)>& wanted,
-              const std::function<void(std::string_view)>& write)
-      : timeline_(&timeline), wanted_(&wanted), write_(&write) {}
+  /// `shift` is added to every time.
+  EventWriter(const ExportedTrace& trace, Time shift, Output& output)
+      : timeline_(trace.timeline.get()), wanted_(&trace.wanted), shift_(shift), output_(&output) {}
 
-  void add_tracks() {
-    name_process(host, format("host: {}", timeline_->program));
-    // A thread with its process's id would be taken for the main one, and lose its place.
-    std::size_t thread = host + timeline_->devices.size() + 1;
+  /// `owner` precedes the names of the processes.
+  void add_tracks(const std::string& owner) {
+    name_process(host_, format("{}host: {}", owner, timeline_->program));
+    std::size_t& thread = output_->next_id;
+    thread += 1 + timeline_->devices.size();
     first_thread_ = thread;
-    for (const Lane& lane : timeline_->threads) name_thread({host, thread++}, lane.title);
+    for (const Lane& lane : timeline_->threads) name_thread({host_, thread++}, lane.title);
     for (std::size_t device = 0; device < timeline_->devices.size(); ++device) {
-      name_process(host + 1 + device, timeline_->devices[device]);
+      name_process(host_ + 1 + device, owner + timeline_->devices[device]);
     }
     for (std::size_t queue = 0; queue < timeline_->queues.size(); ++queue) {
       const Lane& lane = timeline_->schedule.lanes[queue];
-      const Track first{host + 1 + timeline_->queues[queue].device, thread};
+      const Track first{host_ + 1 + timeline_->queues[queue].device, thread};
       queue_tracks_.push_back(first);
       for (std::size_t row = 0; row < lane.rows.size(); ++row) {
         name_thread({first.process, thread++},
@@ -62,7 +75,7 @@ class EventWriter {
     details.update(about["args"]);
 
     const Span span = timeline_->calls.span(call.id);
-    const Track thread{host, first_thread_ + timeline_->calls.label(call.id).thread};
+    const Track thread{host_, first_thread_ + timeline_->calls.label(call.id).thread};
     add_slice(thread, span, details);
     covered_ = covered_.joined(span.time);
     End head{thread, span.time};
@@ -88,22 +101,16 @@ class EventWriter {
     const Series& memory = timeline_->memory;
     for (std::size_t step = 0; step < memory.size() && memory.time(step) <= covered_.end; ++step) {
       if (step + 1 < memory.size() && memory.time(step + 1) < covered_.begin) continue;
-      add(format(R"({{"ph":"C","pid":{},"ts":{},"name":"allocated","args":{{"bytes":{}}}}})", host,
+      add(format(R"({{"ph":"C","pid":{},"ts":{},"name":"allocated","args":{{"bytes":{}}}}})", host_,
                  stamp(std::max(memory.time(step), covered_.begin)), memory.value(step)));
     }
-  }
-
-  std::uint64_t finish() {
-    (*write_)(text_ + "\n]}\n");
-    return slices_;
   }
 
  private:
   static std::string microseconds(Time time) {
     return format("{}.{:03}", time / 1000, time % 1000);
   }
-  /// Perfetto drops what lies before zero.
-  std::string stamp(Time time) const { return microseconds(time - timeline_->extent.begin); }
+  std::string stamp(Time time) const { return microseconds(time + shift_); }
 
   Track track_of(const Command& command) const {
     const Track first = queue_tracks_[command.queue];
@@ -111,9 +118,10 @@ class EventWriter {
   }
 
   void add(const std::string& event) {
-    text_ += std::exchange(is_first_, false) ? "\n" : ",\n";
-    text_ += event;
-    if (text_.size() >= piece_size) (*write_)(std::exchange(text_, {}));
+    std::string& text = output_->text;
+    text += std::exchange(output_->is_empty, false) ? "\n" : ",\n";
+    text += event;
+    if (text.size() >= piece_size) (*output_->write)(std::exchange(text, {}));
   }
 
   void name_process(std::size_t process, const std::string& name) {
@@ -127,7 +135,7 @@ class EventWriter {
   }
 
   void add_slice(Track track, const Span& span, const Json& details) {
-    ++slices_;
+    ++output_->slices;
     add(format(R"({{"ph":"X","pid":{},"tid":{},"ts":{},"dur":{},"cat":"{}","name":{},"args":{}}})",
                track.process, track.thread, stamp(span.time.begin),
                microseconds(span.time.length()), name_of(span.kind),
@@ -142,43 +150,63 @@ class EventWriter {
     const Track from = tail.track;
     const Track to = head.track;
     add(format(R"({{"ph":"s","pid":{},"tid":{},"ts":{},"cat":"arrow","name":"{}","id":{}}})",
-               from.process, from.thread, stamp(leaves), name, ++arrows_));
+               from.process, from.thread, stamp(leaves), name, ++output_->arrows));
     add(format(
         R"({{"ph":"f","bp":"e","pid":{},"tid":{},"ts":{},"cat":"arrow","name":"{}","id":{}}})",
-        to.process, to.thread, stamp(arrives), name, arrows_));
+        to.process, to.thread, stamp(arrives), name, output_->arrows));
   }
 
   const Timeline* timeline_;
   const std::function<bool(CallId)>* wanted_;
-  const std::function<void(std::string_view)>* write_;
+  Time shift_;
+  Output* output_;
+  std::size_t host_ = output_->next_id;
   std::vector<Dependency> dependencies_ = find_dependencies(*timeline_);
   analysis::Identities identities_;
   std::size_t first_thread_ = 0;
   std::vector<Track> queue_tracks_;
   Interval covered_{far_away, -far_away};
-  std::string text_ = R"({"displayTimeUnit":"ns","traceEvents":[)";
-  bool is_first_ = true;
-  std::uint64_t slices_ = 0;
-  std::uint64_t arrows_ = 0;
 };
+
+void write_events(const ExportedTrace& trace, const std::string& owner, Time shift,
+                  Output& output) {
+  std::uint64_t last = trace.timeline->calls.size();
+  while (last != 0 && !trace.wanted(CallId{last})) --last;
+  EventWriter events(trace, shift, output);
+  events.add_tracks(owner);
+  try {
+    read_batches(*trace.timeline->reader, 0, [&](const Batch& batch) {
+      for (const trace::Call& record : batch.records()) {
+        if (record.arguments) events.add_call(record);
+        if (number(record.id) >= last && record.arguments) return false;
+      }
+      return true;
+    });
+  } catch (const trace::Damaged& error) {
+    throw Error("{} is damaged: {}", trace.timeline->reader->path(), error.what());
+  }
+  events.add_memory();
+}
 
 }  // namespace
 
-std::uint64_t write_perfetto(const Timeline& timeline, const std::function<bool(CallId)>& wanted,
+std::uint64_t write_perfetto(std::span<const ExportedTrace> traces,
                              const std::function<void(std::string_view)>& write) {
-  std::uint64_t last = timeline.calls.size();
-  while (last != 0 && !wanted(CallId{last})) --last;
-  EventWriter events(timeline, wanted, write);
-  events.add_tracks();
-  read_batches(*timeline.reader, 0, [&](const Batch& batch) {
-    for (const trace::Call& record : batch.records()) {
-      if (record.arguments) events.add_call(record);
-      if (number(record.id) >= last && record.arguments) return false;
-    }
-    return true;
-  });
-  events.add_memory();
-  return events.finish();
+  std::vector<const Timeline*> timelines;
+  for (const ExportedTrace& trace : traces) timelines.push_back(trace.timeline.get());
+  const std::vector<Time> offsets = align(timelines);
+  // Perfetto drops what lies before zero.
+  Time zero = far_away;
+  for (std::size_t index = 0; index < traces.size(); ++index) {
+    zero = std::min(zero, offsets[index] + timelines[index]->extent.begin);
+  }
+  Output output{&write};
+  for (std::size_t index = 0; index < traces.size(); ++index) {
+    write_events(traces[index], traces.size() > 1 ? timelines[index]->title + ", " : "",
+                 offsets[index] - zero, output);
+  }
+  write(output.text + "\n]}\n");
+  return output.slices;
 }
 
 }  // namespace urr::timeline

@@ -1,6 +1,7 @@
 #include "analysis/timeline/timeline.hpp"
 
-#include <numeric>
+#include <algorithm>
+#include <optional>
 
 #include "support/format.hpp"
 
@@ -64,6 +65,42 @@ void line_up_untimed(std::vector<Command>& commands, const Items& items, std::si
     command.row = row;
     next = begin;
   }
+}
+
+/// The difference of two readings of a clock, within what a Time can be added to.
+Time between(std::uint64_t earlier, std::uint64_t later) {
+  return std::clamp(static_cast<Time>(later - earlier), -far_away / 4, far_away / 4);
+}
+
+bool share_a_clock(const Timeline& one, const Timeline& other) {
+  if (one.boot != 0 && other.boot != 0) return one.boot == other.boot;
+  // Traces without a boot have their date in whole seconds.
+  return std::abs(between(one.date - one.origin, other.date - other.origin)) < 2'000'000'000;
+}
+
+/// Processes that ran together, with their offsets from the first.
+using Run = std::vector<std::pair<const Timeline*, Time>>;
+
+/// Where a process starts in a run, if it belongs there. None of the run started later.
+std::optional<Time> offset_in(const Run& run, const Timeline& later) {
+  // Ranks need not overlap: one may be done with its device before another starts on its own.
+  constexpr Time longest_gap = 60'000'000'000;
+  const bool is_new_rank = later.rank >= 0 && std::ranges::none_of(run, [&](const auto& member) {
+                             return member.first->rank == later.rank;
+                           });
+  // The wall clock is for want of a better: machines set theirs only roughly alike.
+  for (const bool needs_shared_clock : {true, false}) {
+    for (const auto& [earlier, offset] : run) {
+      const bool is_same_job = is_new_rank && earlier->rank >= 0 && earlier->ranks == later.ranks;
+      if (needs_shared_clock ? !share_a_clock(*earlier, later) : !is_same_job) continue;
+      const Time distance = needs_shared_clock ? between(earlier->origin, later.origin)
+                                               : between(earlier->date, later.date);
+      if (std::abs(distance) < earlier->extent.end + (is_same_job ? longest_gap : 0)) {
+        return std::clamp(offset + distance, -far_away / 4, far_away / 4);
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -165,21 +202,22 @@ Interval Timeline::busy_part() const {
 }
 
 std::vector<Time> align(std::span<const Timeline* const> timelines) {
-  std::vector<std::size_t> order(timelines.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::size_t index) { return timelines[index]->origin; });
+  std::vector<const Timeline*> order(timelines.begin(), timelines.end());
+  std::ranges::sort(order, {},
+                    [](const Timeline* one) { return std::pair(one->date, one->origin); });
+  std::vector<Run> runs;
+  for (const Timeline* later : order) {
+    auto run = runs.rbegin();
+    std::optional<Time> offset;
+    while (run != runs.rend() && !(offset = offset_in(*run, *later))) ++run;
+    (offset ? *run : runs.emplace_back()).emplace_back(later, offset.value_or(0));
+  }
 
   std::vector<Time> offsets(timelines.size());
-  for (std::size_t place = 0; place < order.size(); ++place) {
-    const Timeline& later = *timelines[order[place]];
-    for (const std::size_t other : std::span(order).first(place)) {
-      const Timeline& earlier = *timelines[other];
-      const std::uint64_t distance = later.origin - earlier.origin;
-      // The date is kept in whole seconds.
-      const bool same_machine = std::abs(later.boot_date - earlier.boot_date) <= 1;
-      if (!same_machine || distance >= static_cast<std::uint64_t>(earlier.extent.end)) continue;
-      offsets[order[place]] = std::min<Time>(offsets[other] + distance, far_away);
-      break;
+  for (const Run& run : runs) {
+    const Time first = std::ranges::min(run, {}, &Run::value_type::second).second;
+    for (const auto& [timeline, offset] : run) {
+      offsets[std::ranges::find(timelines, timeline) - timelines.begin()] = offset - first;
     }
   }
   return offsets;

@@ -161,14 +161,18 @@ struct NotePlace {
 
 struct Timeline {
   std::shared_ptr<trace::Reader> reader;
-  /// The last part of the trace's path, and the program's command line.
+  /// The last part of the trace's path with any rank, and the program's command line.
   std::string title;
   std::string program;
   /// Why the trace ends early, as a clause; or nothing.
   std::string incompleteness;
-  /// Time zero on CLOCK_MONOTONIC, and the second since 1970 at which that clock started.
+  /// Time zero on CLOCK_MONOTONIC, and in nanoseconds since 1970.
   std::uint64_t origin = 0;
-  std::int64_t boot_date = 0;
+  std::uint64_t date = 0;
+  /// As in fb::Process.
+  std::uint64_t boot = 0;
+  std::int32_t rank = -1;
+  std::uint32_t ranks = 0;
   Interval extent{0, 0};
 
   /// The first are the UR functions, in the order of their ids.
@@ -205,7 +209,7 @@ std::shared_ptr<const Timeline> load_timeline(const std::string& path,
                                               const std::function<void(double)>& progress = {});
 
 /// What to add to each one's times to put them on one clock. Processes that ran together on one
-/// machine keep their distance; separate runs line up at their starts.
+/// machine, and the ranks of one job, keep their distance; separate runs line up at their starts.
 std::vector<Time> align(std::span<const Timeline* const> timelines);
 
 }  // namespace urr::timeline

@@ -2,12 +2,19 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cstring>
+
+#include "support/text.hpp"
 
 namespace urr::capture {
 namespace {
 
 constexpr std::size_t max_idle_threads = 256;
+/// The longest that a call stays unwritten, and so unreadable, while the program runs.
+constexpr std::uint64_t flush_interval = 500'000'000;
+/// A call that is open for longer may hang, so it is shown, and not waited for.
+constexpr std::uint64_t long_call = 200'000'000;
 
 /// A program that corrupts its memory may hit the ring too.
 [[noreturn]] void garbled() {
@@ -44,14 +51,31 @@ bool Collector::drain() {
   return count != 0;
 }
 
+bool Collector::has_room(std::uint64_t bytes) {
+  is_full_ = is_full_ || (max_size_ != 0 && !writer_->reserve(bytes, max_size_));
+  return !is_full_;
+}
+
 void Collector::handle(const Message& message, Bytes body) {
   if (message.flags == Message::data) {
-    writer_->add_data(body);
+    if (has_room(body.size())) writer_->add_data(body);
   } else if (message.flags == Message::note) {
     check_record(body, false);
-    writer_->add_note(body);
+    // The index may keep a copy.
+    if (has_room(2 * body.size())) writer_->add_note(body);
+  } else if (is_full_) {
+    handle_return(message);
   } else {
     handle_call(message, body);
+  }
+}
+
+void Collector::handle_return(const Message& message) {
+  const auto found = open_calls_.find(message.thread);
+  if (found == open_calls_.end() || (message.flags & Message::returned) == 0) return;
+  OpenCall& call = found->second;
+  if (std::exchange(call.is_open, false) && call.id != CallId::none) {
+    writer_->add_return(call.id, message.time, message.result);
   }
 }
 
@@ -60,6 +84,7 @@ void Collector::handle_call(const Message& message, Bytes body) {
   const bool returned = (message.flags & Message::returned) != 0;
   if ((message.flags & Message::entered) != 0) {
     call.is_open = true;
+    call.is_shown = false;
     call.entry = message.time;
     call.id = CallId::none;
   }
@@ -70,9 +95,10 @@ void Collector::handle_call(const Message& message, Bytes body) {
     if (returned) stamp = {message.thread, call.entry, message.time, message.result};
     const Bytes record = body.empty() ? Bytes(call.record) : body;
     check_record(record, true);
-    call.id = writer_->add_call(record, stamp);
+    if (has_room(record.size())) call.id = writer_->add_call(record, stamp);
   } else if (returned) {
     if (call.id == CallId::none) garbled();
+    has_room(0);  // There is room for this return, but perhaps for nothing after it.
     writer_->add_return(call.id, message.time, message.result);
   } else {
     call.record.assign(body.begin(), body.end());
@@ -84,18 +110,62 @@ void Collector::handle_call(const Message& message, Bytes body) {
   }
 }
 
-void Collector::finish(int wait_status) {
+void Collector::keep_readable() {
+  const std::uint64_t time = now();
+  const bool are_hidden = shown_after_ && shown_after_ != writer_->batches();
+  if (is_full_ || (time - flushed_ < flush_interval && !are_hidden)) return;
+  writer_->flush();
+  flushed_ = time;
+
+  std::vector<trace::OpenCall> calls;
+  std::uint64_t bytes = 0;
+  bool is_news = shown_after_ != writer_->batches();
+  for (auto& [thread, call] : open_calls_) {
+    if (!call.is_unplaced() || call.entry + long_call > time) continue;
+    check_record(call.record, true);
+    calls.push_back({call.record, {thread, call.entry}});
+    bytes += call.record.size() + sizeof(trace::Stamp);
+    if (!std::exchange(call.is_shown, true)) is_news = true;
+  }
+  if (calls.empty()) {
+    shown_after_.reset();
+  } else if (is_news && has_room(bytes)) {
+    writer_->show_open_calls(calls);
+    shown_after_ = writer_->batches();
+  }
+}
+
+/// A call would otherwise seem to hang only because the trace filled up in the middle of it.
+void Collector::await_returns() {
+  const std::uint64_t deadline = now() + long_call;
+  while (writer_->summary().open_calls != 0 && now() < deadline) {
+    if (!drain()) ring_->wait(std::chrono::milliseconds(1));
+  }
+}
+
+void Collector::finish(const Ending& ending) {
+  if (is_full_) await_returns();
+  ring_->close();
   while (drain()) {
   }
   for (const auto& [thread, call] : open_calls_) {
-    if (!call.is_open || call.id != CallId::none) continue;
+    if (!call.is_unplaced() || !has_room(call.record.size())) continue;
     check_record(call.record, true);
     writer_->add_call(call.record, {thread, call.entry});
   }
-  // The status is the better witness: a program may be killed after exit() has begun.
-  const bool clean = wait_status < 0 ? ring_->writer_called_exit() : WIFEXITED(wait_status);
+  const std::string stopped =
+      is_full_ ? format("recording stopped at the --max-size of {}", byte_count(max_size_))
+               : ending.stopped;
+  // After an exec, the status is another program's. Otherwise it is the better witness, since a
+  // program may be killed after exit() has begun.
+  const Farewell farewell = ring_->farewell();
+  const int status = farewell == Farewell::exec ? -1 : ending.wait_status;
+  const bool clean =
+      stopped.empty() && (status < 0 ? farewell != Farewell::none : WIFEXITED(status));
   flatbuffers::FlatBufferBuilder builder;
-  writer_->add_note(trace::finish_note(builder, fb::CreateEnd(builder, wait_status, clean, now())));
+  const char* reason = stopped.empty() ? nullptr : stopped.c_str();
+  writer_->add_note(
+      trace::finish_note(builder, fb::CreateEndDirect(builder, status, clean, now(), reason)));
   writer_->finish();
 }
 

@@ -1,6 +1,8 @@
 #include "capture/collector/program.hpp"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,6 +12,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "capture/collector/processes.hpp"
 #include "capture/protocol.hpp"
 
 namespace urr::capture {
@@ -60,6 +63,8 @@ Program::Program(const std::vector<std::string>& command, const std::string& lis
   sigprocmask(SIG_BLOCK, &held, &original);
   const auto child_action = signal(SIGCHLD, SIG_DFL);
   signals_ = Descriptor(signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK));
+  inherited_ = running_children();
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
 
   int ends[2];
   if (!signals_ || pipe2(ends, O_CLOEXEC) != 0) throw Error("cannot make a pipe: {}", last_error());
@@ -84,6 +89,11 @@ Program::Program(const std::vector<std::string>& command, const std::string& lis
     waitpid(pid_, nullptr, 0);
     throw CannotStart(command.front(), error_number);
   }
+  // Each rank on this machine takes a few descriptors. The program keeps its own limit.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
 }
 
 bool Program::handle_signals() {
@@ -96,10 +106,19 @@ bool Program::handle_signals() {
     // The terminal sends its signals to the program too; one from kill() reached urr alone.
     if (!wait_status_ && signal.ssi_code != SI_KERNEL) kill(pid_, number);
   }
-  if (int status = 0; !wait_status_ && waitpid(pid_, &status, WNOHANG) == pid_) {
-    wait_status_ = status;
+  just_ended_.clear();
+  int status = 0;
+  for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
+    just_ended_[child] = status;
+    if (child == pid_ && !wait_status_) wait_status_ = status;
   }
   return asked_to_stop;
+}
+
+std::map<pid_t, std::string> Program::orphans() const {
+  std::map<pid_t, std::string> children = running_children();
+  std::erase_if(children, [&](const auto& child) { return inherited_.contains(child.first); });
+  return children;
 }
 
 }  // namespace urr::capture

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,11 +33,19 @@ class Program {
   bool handle_signals();
   /// Set once the program has ended.
   std::optional<int> wait_status() const { return wait_status_; }
+  /// The wait statuses of the processes that the last handle_signals() found ended: the program,
+  /// and those that it left behind, which urr adopts.
+  const std::map<pid_t, int>& just_ended() const { return just_ended_; }
+  /// The names of the adopted processes that still run.
+  std::map<pid_t, std::string> orphans() const;
 
  private:
   Descriptor signals_;
   pid_t pid_ = 0;
   std::optional<int> wait_status_;
+  std::map<pid_t, int> just_ended_;
+  /// Children that a shell had started before it became urr, as it does for "2> >(tee log)".
+  std::map<pid_t, std::string> inherited_;
 };
 
 }  // namespace urr::capture

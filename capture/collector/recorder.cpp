@@ -1,200 +1,175 @@
 #include "capture/collector/recorder.hpp"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include <atomic>
-#include <csignal>
+#include <algorithm>
 #include <list>
-#include <thread>
 
-#include "capture/collector/collector.hpp"
 #include "capture/collector/program.hpp"
-#include "capture/connection.hpp"
-#include "support/text.hpp"
+#include "capture/collector/recording.hpp"
 
 namespace urr::capture {
 namespace {
 
-using namespace std::chrono_literals;
-
-/// The longest that a call stays unwritten, and so unreadable, while the program runs.
-constexpr std::uint64_t flush_interval = 500'000'000;
-constexpr int still_running = -2;
-constexpr int unknown_status = -1;
-
-/// An existing file is left as it is until a process has something to write.
-Descriptor open_output(const std::string& path, bool overwrite, bool& created) {
-  Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  created = static_cast<bool>(file);
-  if (!file && errno == EEXIST) {
-    if (!overwrite) throw Error("{} exists; choose another name with -o, or pass --force", path);
-    file = Descriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+/// "a, b and 3 more".
+std::string some_of(const std::vector<std::string>& names) {
+  constexpr std::size_t most = 3;
+  std::string text;
+  for (std::size_t index = 0; index < std::min(names.size(), most); ++index) {
+    text += (index == 0 ? "" : index + 1 == names.size() ? " and " : ", ") + names[index];
   }
-  if (!file) throw Error("cannot write {}: {}", path, last_error());
-  return file;
+  return names.size() > most ? format("{} and {} more", text, names.size() - most) : text;
 }
-
-void make_empty_and_private(const Descriptor& file) {
-  struct stat status{};
-  if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
-  if (ftruncate(file.get(), 0) != 0) throw Error("{}", last_error());
-  fchmod(file.get(), 0600);
-}
-
-std::string closing_line(const std::string& path, const trace::Writer& writer) {
-  const trace::Summary& summary = writer.summary();
-  const fb::Problem* obstacle = summary.obstacle();
-  const std::string state =
-      obstacle != nullptr      ? format("not replayable from call {} on: {}", obstacle->call(),
-                                        obstacle->reason()->str())
-      : summary.end()->clean() ? "replayable"
-                               : "replayable up to where the program was stopped";
-  return format("recorded {} and {} in {} ({}); {}", counted(summary.calls(), "call"),
-                counted(summary.launches(), "launch", "launches"), path, byte_count(writer.size()),
-                state);
-}
-
-/// One process's trace, which a thread of its own collects.
-class Recording {
- public:
-  Recording(Listener::Guest guest, std::string path, Descriptor file, const Settings& settings)
-      : pid_(guest.pid),
-        path_(std::move(path)),
-        process_(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0))),
-        thread_(&Recording::collect, this, std::move(guest.socket), std::move(file), settings) {}
-
-  pid_t pid() const { return pid_; }
-  bool is_open() const { return wait_status_ == still_running; }
-  bool process_has_ended() const {
-    pollfd ended{process_.get(), POLLIN, 0};
-    return process_ ? poll(&ended, 1, 0) > 0 : kill(pid_, 0) != 0;
-  }
-  void close(int wait_status) {
-    int expected = still_running;
-    wait_status_.compare_exchange_strong(expected, wait_status);
-  }
-  /// Waits for the file to be finished, says how it went, and returns whether it went well.
-  bool report() {
-    thread_.join();
-    tell(message_);
-    return succeeded_;
-  }
-
- private:
-  void collect(const Descriptor& socket, Descriptor file, const Settings& settings) try {
-    make_empty_and_private(file);
-    trace::Writer writer(std::move(file));
-    RingReader ring(settings);
-    Collector collector(ring, writer);
-    send_ring(socket, ring.descriptor());
-    for (std::uint64_t flushed = now(); is_open();) {
-      if (!collector.drain()) ring.wait(10ms);
-      if (now() - flushed < flush_interval) continue;
-      writer.flush();
-      flushed = now();
-    }
-    collector.finish(wait_status_);
-    message_ = closing_line(path_, writer);
-    succeeded_ = true;
-  } catch (const std::exception& error) {
-    message_ =
-        format("cannot write all of {}: {}; what was written can be read", path_, error.what());
-    tell(format("recording stopped, and the program goes on: {}", error.what()));
-  }
-
-  pid_t pid_;
-  std::string path_;
-  Descriptor process_;
-  std::atomic<int> wait_status_ = still_running;
-  std::string message_;
-  bool succeeded_ = false;
-  std::jthread thread_;
-};
 
 class Recorder {
  public:
   explicit Recorder(const RecordRequest& request)
-      : request_(&request), first_file_(open_output(request.output, request.overwrite, created_)) {}
-  Recorder(const Recorder&) = delete;
-  Recorder& operator=(const Recorder&) = delete;
-  ~Recorder() {
-    if (first_file_ && created_) unlink(request_->output.c_str());
-    for (Recording& recording : recordings_) recording.close(unknown_status);
-  }
+      : request_(&request),
+        files_(request, own_rank_),
+        program_(request.command, listener_.name()) {}
 
   int run() {
-    Program program(request_->command, listener_.name());
-    while (serve(program)) {
+    while (serve()) {
     }
-    for (Recording& recording : recordings_) failed_ = !recording.report() || failed_;
-
-    const int status = *program.wait_status();
-    if (recordings_.empty()) {
-      tell(
-          format("nothing was recorded: {} {} without a call to the UR loader; it must use "
-                 "SYCL or UR from a supported oneAPI release, linked dynamically",
-                 request_->command.front(), describe_end(status)));
-    }
-    if (recordings_.empty() || failed_) return recording_failed;
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    return report();
   }
 
  private:
-  /// Handles one round of events. Returns whether any process is left.
-  bool serve(Program& program) {
-    pollfd sources[] = {{listener_.descriptor().get(), POLLIN, 0},
-                        {program.signals().get(), POLLIN, 0}};
-    poll(sources, 2, 50);
-    if (sources[0].revents != 0) admit();
-    const bool gives_up = program.handle_signals();
-    bool any_open = false;
-    for (Recording& recording : recordings_) {
-      if (!recording.is_open()) continue;
-      if (recording.pid() == program.pid()) {
-        if (program.wait_status()) recording.close(*program.wait_status());
-      } else if (gives_up || recording.process_has_ended()) {
-        recording.close(unknown_status);
-      }
-      any_open = any_open || recording.is_open();
+  /// Handles one round of events. Returns whether there is more to wait for.
+  bool serve() {
+    const bool is_finishing = std::ranges::any_of(recordings_, &Recording::is_closed);
+    std::vector<pollfd> sources = listener_.sources();
+    sources.push_back({program_.signals().get(), POLLIN, 0});
+    poll(sources.data(), sources.size(), is_finishing ? 1 : 50);
+    // In this order, whatever the program said before it ended is heard.
+    is_interrupted_ = program_.handle_signals() || is_interrupted_;
+    admit_guests();
+    close_ended();
+    take_reports();
+    if (!recordings_.empty() || !program_.wait_status()) {
+      last_busy_ = now();
+      return true;
     }
-    return any_open || !program.wait_status();
+    // A daemon may be yet to call UR. But it may be anything, and never end.
+    if (WIFSIGNALED(*program_.wait_status())) return false;
+    orphans_ = program_.orphans();
+    return !orphans_.empty() && !is_interrupted_ &&
+           now() - last_busy_ < request_->linger_nanoseconds;
   }
 
-  void admit() try {
-    auto guest = listener_.accept();
-    if (!guest) return;
-    // The same process comes again after an exec.
-    int visits = 0;
+  void close_ended() {
     for (Recording& recording : recordings_) {
-      if (recording.pid() != guest->pid) continue;
-      recording.close(unknown_status);
-      ++visits;
+      if (recording.is_closed()) continue;
+      const auto child = program_.just_ended().find(recording.pid());
+      if (child != program_.just_ended().end()) {
+        recording.close({child->second});
+      } else if (recording.pid() == program_.pid()) {
+        if (program_.wait_status()) recording.close({*program_.wait_status()});
+      } else if (const auto status = recording.process().wait_status()) {
+        recording.close({*status});
+      } else if (is_interrupted_) {
+        recording.close({.stopped = "\"urr record\" was interrupted"});
+      }
     }
-    std::string path = request_->output;
-    Descriptor file = std::exchange(first_file_, {});
-    if (!file) {
-      if (path.ends_with(".urr")) path.resize(path.size() - 4);
-      path += format(".{}{}.urr", guest->pid, visits > 1 ? format("-{}", visits) : "");
-      bool created = false;
-      file = open_output(path, request_->overwrite, created);
+  }
+
+  void take_reports() {
+    recordings_.remove_if([&](const Recording& recording) {
+      if (!recording.is_over()) return false;
+      reports_.push_back(recording.report());
+      return true;
+    });
+  }
+
+  void admit_guests() {
+    for (Guest& guest : listener_.take_guests()) {
+      if (const std::string& name = guest.escaping_program; !name.empty()) {
+        if (std::ranges::count(escaped_, name) == 0) escaped_.push_back(name);
+      } else if (!request_->ranks.has(guest.rank.or_zero())) {
+        if (guest.rank.number != own_rank_.number) has_declined_another_ = true;
+        has_declined_ = true;
+        send_ring(guest, {});
+      } else {
+        admit(guest);
+      }
     }
-    recordings_.emplace_back(std::move(*guest), path, std::move(file), request_->settings);
-  } catch (const Error& error) {
-    tell(format("a process goes unrecorded: {}", error.what()));
-    failed_ = true;
+  }
+
+  void admit(Guest& guest) try {
+    // The same process comes again after an exec.
+    for (Recording& recording : recordings_) {
+      if (recording.pid() == guest.pid) recording.close({});
+    }
+    TraceFile file = files_.create(guest.pid, guest.rank);
+    recordings_.emplace_back(std::move(guest), std::move(file), *request_);
+  } catch (const std::exception& error) {
+    reports_.push_back({format("process {} was not recorded: {}", guest.pid, error.what())});
+    tell(format("process {} goes on unrecorded: {}", guest.pid, error.what()));
+    send_ring(guest, {});
+  }
+
+  /// Whether this "urr record" stands for one rank of a job, and --ranks has chosen others.
+  bool is_left_out() const {
+    const RankChoice& chosen = request_->ranks;
+    return own_rank_.is_one_of_several() && !chosen.has(own_rank_.number) &&
+           !has_declined_another_ && (own_rank_.count == 0 || chosen.lowest() < own_rank_.count);
+  }
+
+  std::string why_nothing_was_recorded() const {
+    if (has_declined_) {
+      return format("no process that called UR had a rank in --ranks {}", request_->ranks.text());
+    }
+    const bool has_hint = !escaped_.empty() || !orphans_.empty();
+    return format("{} {} without a call to the UR loader{}", request_->command.front(),
+                  describe_end(*program_.wait_status()),
+                  has_hint || WIFSIGNALED(*program_.wait_status())
+                      ? " that urr could see"
+                      : "; it must use SYCL or UR from a supported oneAPI release, linked "
+                        "dynamically, on this machine");
+  }
+
+  void tell_what_got_away() const {
+    if (!escaped_.empty()) {
+      tell(
+          format("any UR calls of {} went unrecorded: the environment that it was started with had "
+                 "been cleared of urr's LD_PRELOAD or {}; keep both, or put \"urr record\" inside "
+                 "the wrapper",
+                 some_of(escaped_), collector_variable));
+    }
+    std::vector<std::string> names;
+    for (const auto& [pid, name] : orphans_) names.push_back(format("{} ({})", name, pid));
+    if (names.empty()) return;
+    tell(format("the program left {} running, unrecorded from now on; --linger waits longer",
+                some_of(names)));
+  }
+
+  int report() const {
+    const int status = *program_.wait_status();
+    const int passed = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    if (reports_.empty() && is_left_out()) return passed;
+    if (reports_.empty()) tell("nothing was recorded: " + why_nothing_was_recorded());
+    tell_what_got_away();
+    for (const Recording::Report& report : reports_) tell(report.message);
+    const bool succeeded =
+        !reports_.empty() && std::ranges::all_of(reports_, &Recording::Report::succeeded);
+    return succeeded ? passed : recording_failed;
   }
 
   const RecordRequest* request_;
-  bool created_ = false;
-  Descriptor first_file_;
+  Rank own_rank_ = own_rank();
+  TraceFiles files_;
   Listener listener_;
+  Program program_;
   std::list<Recording> recordings_;
-  bool failed_ = false;
+  std::vector<Recording::Report> reports_;
+  /// The programs that were started out of urr's reach, and the processes that outlive it.
+  std::vector<std::string> escaped_;
+  std::map<pid_t, std::string> orphans_;
+  std::uint64_t last_busy_ = now();
+  bool is_interrupted_ = false;
+  /// --ranks has left out a process, and one of a rank that is not urr's own.
+  bool has_declined_ = false;
+  bool has_declined_another_ = false;
 };
 
 }  // namespace

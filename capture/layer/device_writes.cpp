@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "capture/layer/process.hpp"
 #include "capture/layer/session.hpp"
 
 namespace urr::capture {
@@ -59,8 +60,8 @@ void DeviceWrites::watch(Watched& entry) {
   if (!is_readable(range.begin, range.size())) return;
   const Handle context = entry.allocation->place.context;
   // The tracker's test would wait behind a kernel that spins.
-  const bool is_tracked =
-      PageTracker::is_wanted_for(range.size()) && !session_->commands.any_may_wait_for_host();
+  const bool is_tracked = PageTracker::is_wanted_for(range.size()) && !has_outside_writers() &&
+                          !session_->commands.any_may_wait_for_host();
   entry.shadow = std::make_unique<Shadow>(
       std::span(pointer_to(range.begin), range.size()), std::byte{},
       is_tracked ? session_->tracking.tracker_for(context, session_->devices.of_context(context),

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "capture/connection.hpp"
+#include "capture/layer/margins.hpp"
 #include "support/error.hpp"
 
 namespace urr::capture {
@@ -16,6 +17,8 @@ pthread_key_t caller_key{};
 
 std::atomic<Session*> recorded_session = nullptr;
 pid_t recorded_process = 0;
+/// Not null in a child that was forked during a recording.
+std::once_flag* child_start = nullptr;
 
 /// The collector cannot learn the exit status of a process that it did not start.
 void note_exit() {
@@ -29,24 +32,31 @@ void note_exit() {
   while (true) syscall(SYS_exit_group, status);
 }
 
+/// A child leaves its parent's session alone, as another thread may have held its locks.
+void detach_child() {
+  if (recorded_session.exchange(nullptr) == nullptr && child_start == nullptr) return;
+  caller = nullptr;
+  child_start = new std::once_flag;
+}
+
 void begin_session(const runtime::Runtime& runtime, const char* entry) {
-  const char* collector = std::getenv(collector_variable);
-  const Descriptor ring = collector != nullptr ? request_ring(collector) : Descriptor();
-  if (!ring) {
-    tell(format("process {} runs unrecorded, as it cannot reach \"urr record\"", getpid()));
-    return;
-  }
+  const Descriptor ring = request_ring(std::getenv(collector_variable));
+  if (!ring) return;
   auto* session = new Session(runtime, entry, ring);
-  pthread_key_create(&caller_key, [](void*) { delete std::exchange(caller, nullptr); });
-  pthread_atfork(nullptr, nullptr, [] { recorded_session = nullptr; });
+  if (child_start == nullptr) {
+    pthread_key_create(&caller_key, [](void*) { delete std::exchange(caller, nullptr); });
+    pthread_atfork(nullptr, nullptr, detach_child);
+    std::atexit(note_exit);
+  }
   recorded_process = getpid();
   recorded_session = session;
-  std::atexit(note_exit);
 }
 
 void before_thread(void* (*start)(void*), void* argument) try {
   Session* session = recorded_session;
-  if (session == nullptr || is_inside_ur() || !runs_host_tasks(start, argument)) return;
+  if (session == nullptr || session->journal.is_closed() || is_inside_ur() ||
+      !runs_host_tasks(start, argument))
+    return;
   enter_ur();
   {
     const std::lock_guard lock(session->mutex);
@@ -84,13 +94,18 @@ void give_up(const std::exception& error) {
   exit_at_once(recording_failed);
 }
 
-Session* attach(const runtime::Runtime& runtime, const char* entry) try {
+Session* attach(const runtime::Runtime& runtime, const char* entry, Function function) try {
   static const Release* const release = (begin_session(runtime, entry), &runtime.release());
   if (release != &runtime.release()) {
     throw Error("the process uses both oneAPI {} and {}, and a trace holds one", release->name,
                 runtime.release().name);
   }
-  return recorded_session.load(std::memory_order_acquire);
+  if (child_start != nullptr && recorded_session == nullptr && begins_own_work(function)) {
+    std::call_once(*child_start, begin_session, runtime, entry);
+  }
+  Session* session = recorded_session.load(std::memory_order_acquire);
+  const bool has_ended = session != nullptr && session->journal.is_closed();
+  return has_ended && !matters_after_closing(function) ? nullptr : session;
 } catch (const std::exception& error) {
   give_up(error);
 }
@@ -109,6 +124,7 @@ std::uint32_t Passage::finish(std::uint32_t native) {
   const runtime::Runtime& runtime = session_->runtime;
   const Result result = call_.result = runtime.result_of(native);
   hooks_.after();
+  if (child_start != nullptr) check_for_inherited_objects(*session_, call_);
   call_.finish();
   return call_.result == result ? native
                                 : runtime.release().to_native(type_of(Enum::result), call_.result);

@@ -9,8 +9,9 @@ namespace urr::capture {
 [[noreturn]] void give_up(const std::exception& error);
 
 /// The process's session, begun at the first call for that call's runtime, which must stay alive.
-/// Null where calls only pass through: without a collector, and in a forked child.
-Session* attach(const runtime::Runtime& runtime, const char* entry);
+/// Null where this call only passes through: without a collector, after the trace has ended, and in
+/// a forked child until it begins work of its own.
+Session* attach(const runtime::Runtime& runtime, const char* entry, Function function);
 
 /// Whether URR_ENTRY=xpti asks for that entry even where symbols can be interposed.
 bool is_xpti_forced();

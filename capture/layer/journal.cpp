@@ -1,5 +1,7 @@
 #include "capture/layer/journal.hpp"
 
+#include <unistd.h>
+
 #include "support/format.hpp"
 
 namespace urr::capture {
@@ -8,10 +10,37 @@ namespace {
 constexpr std::uint64_t piece_bytes = 16 << 20;
 constexpr std::size_t piece_runs = 1 << 16;
 
+/// A forked child inherits these, so they hold only where the process's id is the same.
+std::atomic<Journal*> own_journal = nullptr;
+pid_t own_process = 0;
+
 }  // namespace
 
 Journal::Journal(const Descriptor& ring)
-    : ring_(ring), payloads_([this](Bytes bytes) { send({.flags = Message::data}, bytes); }) {}
+    : ring_(ring), payloads_([this](Bytes bytes) { send({.flags = Message::data}, bytes); }) {
+  own_process = getpid();
+  own_journal = this;
+}
+
+void Journal::note_exit() {
+  ring_.say(Farewell::exit);
+  if (ring_.reader_has_died()) note_closing();
+}
+
+void Journal::note_exec(bool begins) {
+  if (Journal* journal = own_journal; journal != nullptr && getpid() == own_process) {
+    journal->ring_.say(begins ? Farewell::exec : Farewell::none);
+  }
+}
+
+void Journal::note_closing() {
+  // A collector that lives gives the cause itself.
+  if (is_closed_.exchange(true) || !ring_.reader_has_died()) return;
+  tell(
+      format("\"urr record\" was killed, so process {} goes on unrecorded; what was written of its "
+             "trace can be read",
+             getpid()));
+}
 
 CallId Journal::send(Message message, Bytes body) {
   constexpr std::array<std::byte, 8> padding{};
@@ -19,13 +48,12 @@ CallId Journal::send(Message message, Bytes body) {
   const std::lock_guard lock(ring_mutex_);
   const bool sent = ring_.write(
       {std::as_bytes(std::span(&message, 1)), body, Bytes(padding).first(-body.size() % 8)});
-  if (!sent && !std::exchange(collector_is_gone_, true)) {
-    tell("the collector has stopped, so the rest of this run is not recorded");
-  }
+  if (!sent) note_closing();
   return (message.flags & Message::placed) != 0 ? CallId{++calls_} : CallId::none;
 }
 
 void Journal::store(Bytes bytes, std::vector<schema::Extent>& extents) {
+  if (is_closed()) return;
   const std::lock_guard lock(payload_mutex_);
   payloads_.store(bytes, extents);
 }
@@ -69,6 +97,7 @@ void Journal::contents(const Ranges& ranges, const Source& source, const MakeNot
 
 void Journal::problem(fb::Severity severity, CallId call, const std::string& reason,
                       std::uint64_t bytes) {
+  if (is_closed()) return;
   const int earlier = problems_.at(static_cast<int>(severity))++;
   if (severity == fb::Severity::unreplayable && earlier == 0) {
     tell(format("the trace is not replayable from call {} on: {}", call, reason));

@@ -24,7 +24,12 @@ class Journal final : public schema::PayloadSink {
   explicit Journal(const Descriptor& ring);
 
   const Settings& settings() const { return ring_.settings(); }
-  void note_exit() { ring_.note_exit(); }
+  /// Whether the collector takes no more: the trace is full, cannot be written, or lost its writer.
+  bool is_closed() const { return is_closed_.load(std::memory_order_relaxed); }
+  void note_exit();
+  /// Tells the collector, if this process has one, that an exec begins or has failed. Safe after
+  /// vfork.
+  static void note_exec(bool begins);
 
   /// Returns the call's number if the message places one.
   CallId send(Message message, Bytes body);
@@ -42,10 +47,12 @@ class Journal final : public schema::PayloadSink {
                std::uint64_t bytes = 0);
 
  private:
+  void note_closing();
+
   std::mutex ring_mutex_;
   RingWriter ring_;
   std::uint64_t calls_ = 0;
-  bool collector_is_gone_ = false;
+  std::atomic<bool> is_closed_ = false;
   std::mutex payload_mutex_;
   trace::PayloadStore payloads_;
   std::array<std::atomic<int>, 3> problems_{};

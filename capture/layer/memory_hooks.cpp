@@ -1,5 +1,6 @@
 // Allocations, buffers and images as they are made and freed.
 #include "capture/layer/hooks.hpp"
+#include "capture/layer/process.hpp"
 #include "runtime/waiting.hpp"
 #include "support/format.hpp"
 
@@ -92,8 +93,8 @@ void adopt_allocation(Session& session, Call& call, runtime::Place place, Handle
     filled = device_is_free(session) ? session.side_queues.fill(place, address, size, fill)
                                      : ur::result::error_device_not_available;
   }
-  const bool is_tracked =
-      kind != UsmKind::device && PageTracker::is_wanted_for(size) && device_is_free(session);
+  const bool is_tracked = kind != UsmKind::device && PageTracker::is_wanted_for(size) &&
+                          !has_outside_writers() && device_is_free(session);
   const std::span memory(pointer_to(address), size);
   if (fills && kind != UsmKind::device) fill_lazily(memory, fill);
 

@@ -44,7 +44,7 @@ std::uint32_t urr::schema::intercept(Function function, Frame& frame) {
   }
   static const bool only_passes = is_xpti_forced();
   // The loader calls some of its own exports.
-  Session* session = only_passes || is_inside_ur() ? nullptr : attach(loader, "preload");
+  Session* session = only_passes || is_inside_ur() ? nullptr : attach(loader, "preload", function);
   if (session == nullptr) return loader.forward(function, frame);
   const int error_number = errno;
   enter_ur();

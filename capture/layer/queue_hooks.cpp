@@ -38,6 +38,7 @@ void call_back(Handle event, std::uint32_t status, void* boxed) {
 }  // namespace
 
 void turn_on_profiling(const Session& session, Call& call) {
+  if (session.journal.is_closed()) return;
   std::uint32_t flags = queue_flags(call.given) & ~ur::queue_flag::discard_events;
   if (session.settings.timing) flags |= ur::queue_flag::profiling_enable;
   if (flags == queue_flags(call.given)) return;

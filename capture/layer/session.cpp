@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <ctime>
 
 #include "capture/layer/address_fence.hpp"
+#include "capture/layer/process.hpp"
 
 namespace urr::capture {
 namespace {
@@ -59,10 +59,12 @@ Session::Session(const runtime::Runtime& loaded, const char* entry, const Descri
   const auto release = builder.CreateString(runtime.release().name);
   const auto loader = builder.CreateString(runtime.path());
   const auto way_in = builder.CreateString(entry);
+  const ProcessPlace place = find_process_place();
   journal.note(builder,
                fb::CreateProcess(builder, command, environment, getpid(), version, release, loader,
-                                 now(), std::time(nullptr), settings.fill, settings.all_outputs,
-                                 settings.overlap, settings.timing, 0, way_in));
+                                 place.start, place.start_date, settings.fill, settings.all_outputs,
+                                 settings.overlap, settings.timing, 0, way_in, place.rank.number,
+                                 place.rank.count, place.start_nanoseconds, place.boot));
 }
 
 }  // namespace urr::capture

@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "capture/layer/process.hpp"
 #include "support/format.hpp"
 #include "support/system.hpp"
 
@@ -200,7 +201,7 @@ bool Window::was_disturbed() const {
     return sample.thread->crossings != sample.crossings ||
            (sample.crossings % 2 == 0 && cpu_time(*sample.thread) != sample.cpu_time);
   };
-  return callback_was_running_ || std::ranges::any_of(samples_, ran) ||
+  return has_outside_writers() || callback_was_running_ || std::ranges::any_of(samples_, ran) ||
          registry->changes != changes_;
 }
 

@@ -45,7 +45,8 @@ class Window {
   Window& operator=(const Window&) = delete;
   ~Window();
 
-  /// Whether program code may have run since the window opened. Any thread may ask.
+  /// Whether program code, here or in another rank, may have run since the window opened. Any
+  /// thread may ask.
   bool was_disturbed() const;
 
  private:

@@ -146,11 +146,12 @@ thread_local OpenCall* innermost = nullptr;
 void begin_call(const Notification& call) {
   const int error_number = errno;
   Tracing& traced = *tracing;
-  Session* session = is_inside_ur() ? nullptr : attach(traced.runtime, "xpti");
+  if (is_inside_ur()) return;
+  const Function function = function_of(traced, call);
+  Session* session = attach(traced.runtime, "xpti", function);
   if (session == nullptr) return;
   enter_ur();
   const Release& release = traced.runtime.release();
-  const Function function = function_of(traced, call);
   OpenCall& open = *(innermost = new OpenCall{innermost, call.parameters, error_number});
   auto* given = reinterpret_cast<std::byte*>(open.frame.words.data());
   pair_parameters(release, function, call, [&](std::byte* variable, int place, std::size_t size) {

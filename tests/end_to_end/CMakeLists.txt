@@ -8,6 +8,7 @@ endif()
 urr_add_tests(
   end_to_end
   SOURCES bench_test.cpp cases_test.cpp commands_test.cpp culprit_test.cpp harness.cpp
+          background.cpp mishaps_test.cpp processes_test.cpp ranks_test.cpp size_limit_test.cpp
           options_test.cpp recording_test.cpp
           tolerance_test.cpp verdicts_test.cpp
   LIBRARIES nlohmann_json::nlohmann_json)

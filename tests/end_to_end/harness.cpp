@@ -66,6 +66,15 @@ void write_file(const std::filesystem::path& path, const std::string& contents) 
   std::ofstream(path, std::ios::binary) << contents;
 }
 
+void become(const Words& command, const Environment& environment) {
+  for (const auto& [name, value] : environment) setenv(name.c_str(), value.c_str(), 1);
+  std::vector<char*> words;
+  for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
+  words.push_back(nullptr);
+  execvp(words[0], words.data());
+  _exit(99);
+}
+
 Sandbox::Sandbox() {
   std::string name = std::filesystem::temp_directory_path() / "urr test é XXXXXX";
   REQUIRE(mkdtemp(name.data()) != nullptr);
@@ -86,12 +95,7 @@ Outcome Sandbox::run(const Words& command, const Environment& environment,
     redirect(STDIN_FILENO, ".in", O_RDONLY);
     redirect(STDOUT_FILENO, ".out", O_WRONLY | O_CREAT | O_TRUNC);
     redirect(STDERR_FILENO, ".err", O_WRONLY | O_CREAT | O_TRUNC);
-    for (const auto& [name, value] : environment) setenv(name.c_str(), value.c_str(), 1);
-    std::vector<char*> words;
-    for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
-    words.push_back(nullptr);
-    execvp(words[0], words.data());
-    _exit(99);
+    become(command, environment);
   }
   int status = 0;
   REQUIRE(waitpid(child, &status, 0) == child);

@@ -41,6 +41,9 @@ Environment with_fault(const std::string& faults);
 std::string read_file(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, const std::string& contents);
 
+/// Replaces a forked child with the command, or ends it with status 99.
+[[noreturn]] void become(const Words& command, const Environment& environment);
+
 struct Replayed {
   int status;
   Json report;

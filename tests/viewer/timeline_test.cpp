@@ -174,12 +174,39 @@ TEST_CASE("a cut or damaged trace gives the timeline that precedes the damage") 
 TEST_CASE("processes that ran together keep their distance, and separate runs line up") {
   std::array<Timeline, 4> runs;
   for (std::size_t index = 0; const std::uint64_t origin : {1000, 1300, 5000, 1100}) {
-    runs[index].origin = origin;
+    runs[index].origin = runs[index].date = origin;
+    runs[index].boot = 1;
     runs[index++].extent = {0, 1000};
   }
-  runs[3].boot_date = 3600;
+  runs[3].boot = 2;
   const std::array<const Timeline*, 4> all{runs.data(), &runs[1], &runs[2], &runs[3]};
   CHECK(align(all) == std::vector<Time>{0, 300, 0, 0});
+}
+
+TEST_CASE("the ranks of a job line up across machines, and apart from another run of it") {
+  struct Start {
+    std::int32_t rank;
+    std::uint64_t boot, origin, date;
+  };
+  // Rank 1 shares rank 0's clock, which outranks the date. Rank 2 starts when both have ended.
+  const std::array<Start, 5> starts{{{0, 1, 500, 10'000},
+                                     {1, 1, 700, 10'900},
+                                     {2, 2, 3, 15'000},
+                                     {2, 2, 9003, 24'000},
+                                     {0, 1, 14'600, 24'100}}};
+  std::array<Timeline, starts.size()> runs;
+  std::vector<const Timeline*> all;
+  for (const Start& start : starts) {
+    Timeline& run = runs.at(all.size());
+    std::tie(run.rank, run.boot, run.origin, run.date) =
+        std::tie(start.rank, start.boot, start.origin, start.date);
+    run.ranks = 3;
+    run.extent = {0, 1000};
+    all.push_back(&run);
+  }
+  CHECK(align(all) == std::vector<Time>{0, 200, 5000, 0, 100});
+  for (Timeline& run : runs) run.rank = -1;
+  CHECK(align(all) == std::vector<Time>{0, 200, 0, 0, 0});
 }
 
 TEST_CASE("a kernel's brief name drops parameter lists and SYCL's wrappers") {

@@ -1,0 +1,76 @@
+#include "capture/collector/recording.hpp"
+
+#include <filesystem>
+
+#include "support/text.hpp"
+#include "trace/reader.hpp"
+
+namespace urr::capture {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string closing_line(const std::string& path, Rank rank, const trace::Writer& writer) {
+  const trace::Summary& summary = writer.summary();
+  const fb::Problem* obstacle = summary.obstacle();
+  const std::string state =
+      obstacle != nullptr      ? format("not replayable from call {} on: {}", obstacle->call(),
+                                        obstacle->reason()->str())
+      : summary.end()->clean() ? "replayable"
+                               : "replayable up to where " + trace::why_unclean(*summary.end());
+  return format("recorded {} and {}{} in {} ({}); {}", counted(summary.calls(), "call"),
+                counted(summary.launches(), "launch", "launches"),
+                rank.is_one_of_several() ? format(" of rank {}", rank.number) : "", path,
+                byte_count(writer.size()), state);
+}
+
+/// A file without its header is no trace, and would only stand in the next run's way.
+bool remove_if_useless(const std::string& path) {
+  std::error_code ignored;
+  return !std::filesystem::is_symlink(path, ignored) &&
+         std::filesystem::file_size(path, ignored) < sizeof(trace::FileHeader) &&
+         std::filesystem::remove(path, ignored);
+}
+
+}  // namespace
+
+Recording::Recording(Guest guest, TraceFile file, const RecordRequest& request)
+    : pid_(guest.pid),
+      process_(guest.pid),
+      thread_(&Recording::collect, this, std::move(guest), std::move(file), std::cref(request)) {}
+
+void Recording::close(Ending ending) {
+  if (is_closed_) return;
+  ending_ = std::move(ending);
+  is_closed_ = true;
+}
+
+void Recording::collect(const Guest& guest, TraceFile file, const RecordRequest& request) {
+  try {
+    trace::Writer writer(std::move(file.descriptor));
+    RingReader ring(request.settings);
+    Collector collector(ring, writer, request.max_size);
+    send_ring(guest, ring.descriptor());
+    while (!is_closed_ && !collector.is_full()) {
+      if (!collector.drain()) ring.wait(10ms);
+      collector.keep_readable();
+    }
+    const bool goes_on = !is_closed_;
+    collector.finish(goes_on ? Ending() : ending_);
+    if (goes_on) {
+      tell(format("{} has reached --max-size, so recording stopped, and the program goes on",
+                  file.path));
+    }
+    report_ = {closing_line(file.path, guest.rank, writer), true};
+  } catch (const std::exception& error) {
+    if (!is_closed_) tell(format("recording stopped, and the program goes on: {}", error.what()));
+    send_ring(guest, {});
+    report_.message = remove_if_useless(file.path)
+                          ? format("cannot write {}: {}", file.path, error.what())
+                          : format("cannot write all of {}: {}; what was written can be read",
+                                   file.path, error.what());
+  }
+  is_over_ = true;
+}
+
+}  // namespace urr::capture

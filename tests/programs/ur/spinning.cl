@@ -1,0 +1,5 @@
+// Runs until the host sets the flag.
+kernel void spin(volatile global uint* flag) {
+  while (*flag == 0) {
+  }
+}
