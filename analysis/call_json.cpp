@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "analysis/json.hpp"
+#include "support/printable_json.hpp"
 #include "support/text.hpp"
 
 namespace urr::analysis {
@@ -99,7 +100,7 @@ class Describer {
 }  // namespace
 
 std::string to_text(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+  return printable_json(json.dump(indent, ' ', false, Json::error_handler_t::replace));
 }
 
 Json describe(const Record& record, const FieldInfo& field, Names& names) {

@@ -232,12 +232,14 @@ Selection::Selection(trace::Reader& reader, const Filters& filters)
                 cursor.damage());
   }
   const trace::Summary& summary = reader.summary();
+  const std::string end =
+      reader.is_complete() ? "" : format(", and ends early: {}", reader.incompleteness());
   if (!filters.launches.empty()) {
-    throw Error("{} selects no call of {}, which has {} to choose from", filters.text(),
-                reader.path(), counted(passed_launches, "launch", "launches"));
+    throw Error("{} selects no call of {}, which has {} to choose from{}", filters.text(),
+                reader.path(), counted(passed_launches, "launch", "launches"), end);
   }
-  throw Error("{} selects no call of {}, which has {} on {}", filters.text(), reader.path(),
-              counted(summary.calls(), "call"), counted(summary.threads, "thread"));
+  throw Error("{} selects no call of {}, which has {} on {}{}", filters.text(), reader.path(),
+              counted(summary.calls(), "call"), counted(summary.threads, "thread"), end);
 }
 
 bool Selection::contains(CallId call) const {

@@ -2,6 +2,7 @@
 #include "cli/commands.hpp"
 #include "cli/filters.hpp"
 #include "trace/cursor.hpp"
+#include "trace/integrity.hpp"
 
 namespace urr::cli {
 namespace {
@@ -123,7 +124,8 @@ int dump(const DumpArguments& arguments) {
   const std::string cut = cursor.damage().empty() ? reader.incompleteness() : cursor.damage();
   if (!cut.empty()) tell(format("{} ends early: {}", file, cut));
   // A cut trace opens as what it is. One whose index promises more than can be read does not.
-  return cursor.damage().empty() || !reader.is_complete() ? 0 : 2;
+  const std::string damage = reader.is_complete() ? cursor.damage() : trace::find_damage(reader);
+  return damage.empty() ? 0 : 2;
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "replay/device_code.hpp"
 #include "trace/cursor.hpp"
 #include "trace/hash.hpp"
+#include "trace/integrity.hpp"
 
 namespace urr::cli {
 namespace {
@@ -107,6 +108,7 @@ std::vector<std::string> write_kernels(trace::Reader& reader, const ExportArgume
 
 int export_kernels(const ExportArguments& arguments) {
   trace::Reader reader(arguments.file);
+  trace::require_calls(reader);
   const std::vector<std::string> listing = write_kernels(reader, arguments);
   for (const std::string& line : listing) print("{}", line);
   std::fflush(stdout);

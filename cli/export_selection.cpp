@@ -4,6 +4,7 @@
 #include "reproduce/cpp.hpp"
 #include "reproduce/cpp_text.hpp"
 #include "reproduce/npy.hpp"
+#include "trace/integrity.hpp"
 
 namespace urr::cli {
 namespace {
@@ -40,6 +41,7 @@ int export_cpp(const ExportArguments& arguments) {
   using reproduce::literal;
   const auto preparing = preparation_options(arguments, arguments.output);
   trace::Reader reader(arguments.file);
+  trace::require_calls(reader);
   const analysis::Selection selection(reader, arguments.filters);
   reproduce::CppOptions options{&release_for(reader, arguments.release)};
   options.heading.push_back(format(
@@ -88,6 +90,7 @@ int export_npy(const ExportArguments& arguments) {
     options.types.push_back(replay::TypeChoice::parse(text));
   }
   trace::Reader reader(arguments.file);
+  trace::require_calls(reader);
   const analysis::Selection selection(reader, arguments.filters);
   StagedFolder folder(arguments);
 

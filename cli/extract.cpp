@@ -1,5 +1,6 @@
 #include "cli/reproducers.hpp"
 #include "cli/staged_files.hpp"
+#include "trace/integrity.hpp"
 
 namespace urr::cli {
 namespace {
@@ -27,6 +28,7 @@ int write_trace(const SelectionArguments& arguments) {
   if (!output.has_filename()) throw Error("-o must name a file, not \"{}\"", arguments.output);
   const auto options = preparation_options(arguments, output.parent_path());
   trace::Reader reader(arguments.file);
+  trace::require_calls(reader);
   const analysis::Selection selection(reader, arguments.filters);
   reproduce::Cut cut;
   {
@@ -37,6 +39,9 @@ int write_trace(const SelectionArguments& arguments) {
     files.commit();
   }
   print_commands(cut.commands);
+  if (!reader.is_complete()) {
+    tell(format("{} ends early: {}", arguments.file, reader.incompleteness()));
+  }
   tell(format("wrote {}: {} of {}, {} of expected results, {}", arguments.output, cut.calls,
               counted(reader.summary().calls(), "call"), byte_count(cut.expected_bytes),
               byte_count(std::filesystem::file_size(output))));

@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/staged_files.hpp"
+#include "trace/integrity.hpp"
 
 namespace urr::cli {
 namespace {
@@ -35,6 +36,7 @@ int retarget(const RetargetArguments& arguments) {
   const std::string& target = arguments.target;
   replay::check_target(target);
   trace::Reader reader(arguments.file);
+  trace::require_calls(reader);
   const replay::Retargeting result = write_trace(reader, arguments, target);
   if (!reader.is_complete()) {
     tell(format("{} ends early: {}", arguments.file, reader.incompleteness()));

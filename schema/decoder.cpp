@@ -4,6 +4,8 @@
 #include <cstring>
 
 #include "support/error.hpp"
+#include "support/limits.hpp"
+#include "support/red_zone.hpp"
 
 namespace urr::schema {
 namespace {
@@ -17,6 +19,23 @@ std::uint64_t count_of(const Record& source, const FieldInfo& field) {
                                : source.get(source.table().fields[field.count_field].name);
 }
 
+/// A driver goes by a list's count alone. Other pointers may be null with a count that is not zero.
+bool is_list(const FieldInfo& field) {
+  const Kind kind = field.type.kind;
+  return field.count_field >= 0 && !field.is_output &&
+         (kind == Kind::handle || kind == Kind::structure || kind == Kind::payload ||
+          field.name == Field::pLengths || field.name == Field::pSyncPointWaitList);
+}
+
+/// A driver would take one member's bytes for another's, such as a number for a pointer.
+void check_union_member(const Record& source, const FieldInfo& field) {
+  if (field.tag_field < 0) return;
+  const Field tag = source.table().fields[field.tag_field].name;
+  if (source.get(tag) == field.tag_value) return;
+  throw Unsupported("a {} holds {}, but its {} names another member", source.table().name,
+                    name_of(field.name), name_of(tag));
+}
+
 }  // namespace
 
 Invocation::Invocation(const Release& release, Function function, const Record& record,
@@ -25,19 +44,32 @@ Invocation::Invocation(const Release& release, Function function, const Record& 
   if (!release.layout(function)) {
     throw Unsupported("oneAPI {} lacks {}", release.name, name_of(function));
   }
+  if (const auto count = record.get(Field::workDim); count > limits::dimensions) {
+    throw Unsupported("its range has {} dimensions", count);
+  }
   fill(*this, record, renames);
 }
 
 std::byte* Invocation::allocate(std::size_t size) {
-  size = std::max<std::size_t>(size, 8);
-  return static_cast<std::byte*>(std::memset(arena_.allocate(size, 16), 0, size));
+  // Drivers read three work sizes whatever the dimensions, and a property by its type.
+  size = std::max<std::size_t>(size, limits::dimensions * sizeof(std::size_t));
+  // With a red zone it does not fit the first block, and so lies on the heap.
+  const std::size_t spare = has_red_zones ? first_block_.size() : 0;
+  auto* room = static_cast<std::byte*>(arena_.allocate(size + spare, 16));
+  mark_red_zone({room + size, spare});
+  return static_cast<std::byte*>(std::memset(room, 0, size));
 }
 
 void Invocation::fill(const Native& target, const Record& source, Renames renames) {
   for (const FieldInfo& field : source.table().fields) {
     const auto rename = std::ranges::find(renames, field.name, &Rename::recorded);
     const Field name = rename != renames.end() ? rename->target : field.name;
-    if (name == Field::none || !source.has(field.name)) continue;
+    if (name == Field::none) continue;
+    if (!source.has(field.name)) {
+      if (is_list(field) && count_of(source, field) != 0) incomplete(field);
+      continue;
+    }
+    check_union_member(source, field);
     if (target.has(name)) {
       fill_field(target.locate(*target.table().find(name)), field, source);
     } else if (field.is_inline() ? source.get(field.name) != 0
@@ -66,7 +98,7 @@ void Invocation::fill_field(std::byte* place, const FieldInfo& field, const Reco
     const std::uint64_t count = count_of(source, field);
     const std::size_t size =
         type.kind == Kind::structure ? release().structs[type.index].size : type.size;
-    if (count > max_array_bytes / std::max<std::size_t>(size, 1)) incomplete(field);
+    if (count > limits::array_bytes / std::max<std::size_t>(size, 1)) incomplete(field);
     std::byte* elements = allocate(count * size);
     if (!field.is_output) fill_elements(elements, field, source, count);
     store(place, elements);
@@ -119,7 +151,10 @@ Address Invocation::structure(const Record& source) {
   const Layout& layout = release().layout(source.type());
   if (!layout) throw Unsupported("oneAPI {} lacks {}", release().name, source.table().name);
   std::byte* data = allocate(layout.size);
-  fill(Native(release(), source.type(), data), source, {});
+  const Native made(release(), source.type(), data);
+  fill(made, source, {});
+  // A driver would take it for the struct that its stype names. SYCL leaves that zero in some.
+  if (source.get(Field::stype) != 0) made.set({Field::stype, source.table().stype});
   return address_of(data);
 }
 

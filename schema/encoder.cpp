@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "support/limits.hpp"
 #include "support/system.hpp"
 
 namespace urr::schema {
@@ -101,7 +102,8 @@ std::size_t Encoder::table(const Native& source, int depth) {
     } else if (field.shape == Shape::array ||
                (field.shape == Shape::value && field.type.kind == Kind::structure)) {
       link(place, object(source, field, depth));
-    } else if (const auto pointer = load<Address>(native); pointer == 0 || depth >= max_nesting) {
+    } else if (const auto pointer = load<Address>(native);
+               pointer == 0 || depth >= limits::nesting) {
       continue;
     } else if (field.type.kind == Kind::chain) {
       const Struct type = chained_type(source.release(), pointer);
@@ -133,7 +135,7 @@ std::size_t Encoder::object(const Native& owner, const FieldInfo& field, int dep
   const std::size_t size =
       type.kind == Kind::structure ? owner.release().structs[type.index].size : type.size;
   std::uint64_t count = count_of(owner, field);
-  if (count > max_array_bytes / size || !can_read(data, count * size)) count = 0;
+  if (count > limits::array_bytes / size || !can_read(data, count * size)) count = 0;
   if (type.kind == Kind::structure) {
     const std::size_t offsets = vector(nullptr, count, 4);
     for (std::size_t index = 0; index < count; ++index) {
@@ -157,7 +159,8 @@ std::size_t Encoder::vector(const void* elements, std::size_t count, std::size_t
 }
 
 std::size_t Encoder::string(const char* text) {
-  const std::size_t place = vector(text, text != nullptr ? strnlen(text, max_array_bytes) : 0, 1);
+  const std::size_t place =
+      vector(text, text != nullptr ? strnlen(text, limits::array_bytes) : 0, 1);
   reserve(1, 1);
   return place;
 }

@@ -1,11 +1,10 @@
 #include "schema/geometry.hpp"
 
 #include "support/error.hpp"
+#include "support/limits.hpp"
 
 namespace urr::schema {
 namespace {
-
-constexpr std::uint64_t max_rows = 1 << 26;
 
 std::uint64_t multiply_add(std::uint64_t a, std::uint64_t b, std::uint64_t c) {
   if (__builtin_mul_overflow(a, b, &a) || __builtin_add_overflow(a, c, &a)) {
@@ -63,23 +62,19 @@ Ranges Box::ranges() const {
   const std::uint64_t end = multiply_add(1, multiply_add(depth - 1, slice_pitch, slice), start);
   const bool rows_touch = height == 1 || row_pitch <= width;
   if (rows_touch && (depth == 1 || slice_pitch <= slice)) return Range{start, end};
-  if (multiply_add(rows_touch ? 1 : height, depth, 0) > max_rows) {
-    throw Unsupported("its memory region has more than {} rows", max_rows);
+  if (multiply_add(rows_touch ? 1 : height, depth, 0) > limits::rows) {
+    throw Unsupported("its memory region has more than the limit of {} rows", limits::rows);
   }
 
-  Ranges first_slice = rows_touch ? Range{start, start + slice} : Range{};
-  for (std::uint64_t row = 0; !rows_touch && row < height; ++row) {
-    first_slice.append({start + row * row_pitch, start + row * row_pitch + width});
-  }
-  Ranges all;
+  std::vector<std::uint64_t> starts;
   for (std::uint64_t index = 0; index < depth; ++index) {
-    const Ranges rows = first_slice.shifted(index * slice_pitch);
-    if (slice_pitch < slice) {
-      all = all | rows;
-    } else {
-      for (const Range row : rows) all.append(row);
+    for (std::uint64_t row = 0; row < (rows_touch ? 1 : height); ++row) {
+      starts.push_back(start + index * slice_pitch + row * row_pitch);
     }
   }
+  if (depth > 1 && slice_pitch < slice) std::ranges::sort(starts);
+  Ranges all;
+  for (const std::uint64_t at : starts) all.append({at, at + (rows_touch ? slice : width)});
   return all;
 }
 

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "support/error.hpp"
+#include "support/limits.hpp"
 
 namespace urr::schema {
 namespace {
 
 std::uint32_t index_in(const Record& source, Field field) {
-  return std::min<std::uint64_t>(source.get(field), max_kernel_arguments);
+  return std::min<std::uint64_t>(source.get(field), limits::kernel_arguments);
 }
 
 ArgumentSetting word_in(const Record& source, ArgumentKind kind, Field field) {

@@ -5,6 +5,8 @@
 
 #include <cstring>
 
+#include "support/limits.hpp"
+
 namespace urr::schema {
 namespace {
 
@@ -23,7 +25,9 @@ const std::uint8_t* data_of(Bytes bytes) {
 class CallVerifier {
  public:
   explicit CallVerifier(Bytes buffer)
-      : start_(data_of(buffer)), verifier_(start_, buffer.size(), max_nesting + 2) {}
+      : start_(data_of(buffer)),
+        verifier_(start_, buffer.size(), limits::nesting + 2),
+        bytes_left_(buffer.size()) {}
 
   const Table* root() { return reinterpret_cast<const Table*>(target(start_ + 4)); }
 
@@ -38,7 +42,7 @@ class CallVerifier {
 
   bool table(const void* start, const TableInfo& layout) {
     const auto* fields = static_cast<const Table*>(start);
-    if (fields == nullptr || !fields->VerifyTableStart(verifier_)) return false;
+    if (fields == nullptr || !fields->VerifyTableStart(verifier_) || !take(4)) return false;
     for (const FieldInfo& item : layout.fields) {
       const std::uint8_t* place = fields->GetAddressOf(vtable_entry(item.slot));
       if (place != nullptr && !field(*fields, item, place)) return false;
@@ -47,6 +51,9 @@ class CallVerifier {
   }
 
  private:
+  /// Offsets that lead to one object could make a small record stand for any number of bytes.
+  bool take(std::size_t bytes) { return !__builtin_sub_overflow(bytes_left_, bytes, &bytes_left_); }
+
   const std::uint8_t* target(const std::uint8_t* offset) {
     const auto distance = verifier_.VerifyOffset(offset - start_);
     return distance != 0 ? offset + distance : nullptr;
@@ -61,7 +68,8 @@ class CallVerifier {
     const std::uint8_t* object = target(place);
     if (object == nullptr) return false;
     if (type.kind == Kind::string) {
-      return verifier_.VerifyString(reinterpret_cast<const flatbuffers::String*>(object));
+      return verifier_.VerifyString(reinterpret_cast<const flatbuffers::String*>(object)) &&
+             take(load<std::uint32_t>(object));
     }
     if (type.kind == Kind::chain) {
       const auto tag = vtable_entry(item.slot - 1);
@@ -72,6 +80,7 @@ class CallVerifier {
     if (type.kind != Kind::structure) {
       const std::size_t size = type.kind == Kind::payload ? sizeof(Extent) : type.size;
       return verifier_.VerifyVectorOrString(object, size) &&
+             take(size * load<std::uint32_t>(object)) &&
              (load<std::uint32_t>(object) == 0 ||
               verifier_.VerifyAlignment(object + 4 - start_, std::min<std::size_t>(size, 8)));
     }
@@ -85,6 +94,7 @@ class CallVerifier {
 
   const std::uint8_t* start_;
   Verifier verifier_;
+  std::size_t bytes_left_;
 };
 
 }  // namespace

@@ -1,29 +1,66 @@
 #include "support/text.hpp"
 
-#include <cxxabi.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
-#include <cstdlib>
-#include <memory>
+#include <csetjmp>
 
 #include "support/format.hpp"
+#include "support/limits.hpp"
+#include "support/printable_json.hpp"
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): libstdc++'s name.
+extern "C" int __gcclibcxx_demangle_callback(const char* name,
+                                             void (*take)(const char*, std::size_t, void*),
+                                             void* context);
 
 namespace urr {
 namespace {
 
-/// The length of the printable character that the text starts with, or zero.
-std::size_t printable_length(std::string_view text) {
+/// A terminal acts on these, or shows the text around them in another order.
+bool steers(char32_t code) {
+  return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
+
+struct Character {
+  char32_t code = 0;
+  /// Zero unless it is well-formed UTF-8.
+  std::size_t length = 0;
+};
+
+Character first_of(std::string_view text) {
   const auto byte = [&](std::size_t index) { return static_cast<unsigned char>(text[index]); };
-  if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7f ? 1 : 0;
+  if (byte(0) < 0x80) return {byte(0), 1};
   const std::size_t length = std::countl_one(byte(0));
-  if (length < 2 || length > 4 || length > text.size()) return 0;
+  if (length < 2 || length > 4 || length > text.size()) return {};
+  char32_t code = byte(0) & 0x7fU >> length;
   for (std::size_t index = 1; index < length; ++index) {
-    if ((byte(index) & 0xc0) != 0x80) return 0;
+    if ((byte(index) & 0xc0) != 0x80) return {};
+    code = code << 6 | (byte(index) & 0x3f);
   }
-  const bool is_control = byte(0) < 0xc2 || (byte(0) == 0xc2 && byte(1) < 0xa0);
-  return is_control ? 0 : length;
+  constexpr std::array<char32_t, 3> least{0x80, 0x800, 0x10000};
+  const bool is_surrogate = code >= 0xd800 && code < 0xe000;
+  if (code < least.at(length - 2) || code > 0x10ffff || is_surrogate) return {};
+  return {code, length};
+}
+
+struct Demangling {
+  std::string text;
+  std::jmp_buf way_out;
+};
+
+/// Each few letters of a mangled name can double its length, so the demangler may have to be left
+/// half-way. It keeps all that it has on the stack.
+bool demangle_into(const char* name, Demangling& state) {
+  if (setjmp(state.way_out) != 0) return false;
+  const auto take = [](const char* part, std::size_t size, void* context) {
+    auto& [text, way_out] = *static_cast<Demangling*>(context);
+    if (text.append(part, size).size() > limits::demangled_bytes) std::longjmp(way_out, 1);
+  };
+  return __gcclibcxx_demangle_callback(name, take, &state) == 0;
 }
 
 }  // namespace
@@ -66,10 +103,8 @@ std::string demangle(const std::string& name) {
   constexpr std::string_view type_name = "typeinfo name for ";
   constexpr std::string_view free_function = "__sycl_kernel_";
   std::string text = name;
-  if (name.starts_with("_Z")) {
-    const std::unique_ptr<char, decltype(&std::free)> demangled(
-        abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), &std::free);
-    if (demangled) text = demangled.get();
+  if (Demangling state; name.starts_with("_Z") && demangle_into(name.c_str(), state)) {
+    text = std::move(state.text);
   }
   for (const std::string_view prefix : {type_name, free_function}) {
     if (text.starts_with(prefix)) text.erase(0, prefix.size());
@@ -85,13 +120,30 @@ std::string demangle(const std::string& name) {
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
-    const std::size_t length = printable_length(text);
-    if (length > 0) {
+    const auto [code, length] = first_of(text);
+    const bool is_kept = length != 0 && !steers(code);
+    if (is_kept) {
       result += text.substr(0, length);
     } else {
       result += format("\\x{:02x}", static_cast<unsigned char>(text[0]));
     }
-    text.remove_prefix(std::max<std::size_t>(length, 1));
+    text.remove_prefix(is_kept ? length : 1);
+  }
+  return result;
+}
+
+std::string printable_json(std::string json) {
+  if (std::ranges::all_of(json, [](unsigned char letter) { return letter < 0x7f; })) return json;
+  std::string result;
+  for (std::string_view rest = json; !rest.empty();) {
+    const auto [code, length] = first_of(rest);
+    const std::string_view letters = rest.substr(0, std::max<std::size_t>(length, 1));
+    if (code >= 0x7f && steers(code)) {
+      result += format("\\u{:04x}", static_cast<unsigned>(code));
+    } else {
+      result += letters;
+    }
+    rest.remove_prefix(letters.size());
   }
   return result;
 }

@@ -1,5 +1,7 @@
 #include "trace/cursor.hpp"
 
+#include "support/limits.hpp"
+#include "trace/validation.hpp"
 #include "trace/varint.hpp"
 
 namespace urr::trace {
@@ -55,16 +57,29 @@ void Cursor::take_record() {
   records_ = records_.subspan(size);
 
   const unsigned function = schema::peek_function(buffer);
+  const auto check = [&](std::string_view subject, const auto&... record) {
+    try {
+      validate(record..., reader_->data_size());
+    } catch (const Damaged& error) {
+      const bool is_lack = dynamic_cast<const LacksData*>(&error) != nullptr;
+      if (is_lack && !reader_->damage_.empty()) throw Damaged("{}", reader_->damage_);
+      throw Damaged("{} {}, in the frame at byte {}, {}", subject, call_.id, position_,
+                    error.what());
+    }
+  };
   if (function == 0) {
     if (!verify_note(buffer)) throw malformed();
+    check("a note after call", note_in(buffer), buffer.size());
     call_ = {call_.id, {}, buffer, {}};
     return;
   }
   if (function >= schema::function_count) {
-    throw Damaged("call {} is to a function that this urr does not know", number(call_.id) + 1);
+    throw Damaged("call {}, in the frame at byte {}, is to a function that this urr does not know",
+                  number(call_.id) + 1, position_);
   }
   if (!schema::verify_call(buffer, static_cast<schema::Function>(function))) throw malformed();
   call_ = {CallId{number(call_.id) + 1}, take_stamp(), buffer, schema::Record::from_buffer(buffer)};
+  check("call", call_);
   if (call_.stamp.result) return;
   if (const auto late = reader_->late_returns_.find(call_.id);
       late != reader_->late_returns_.end()) {
@@ -81,6 +96,10 @@ Stamp Cursor::take_stamp() {
   if (!take_varint(threads_, thread) || !take_varint(entries_, entry) ||
       !take_varint(durations_, length) || !take_varint(results_, result)) {
     throw Damaged("the frame at byte {} has fewer times than calls", position_);
+  }
+  if (thread > limits::threads) {
+    throw Damaged("call {}, in the frame at byte {}, is on thread {}, beyond the limit of {}",
+                  number(call_.id) + 1, position_, thread, limits::threads);
   }
   entry_ += unzigzag(entry);
   Stamp stamp{static_cast<std::uint32_t>(thread), entry_, entry_ + length};

@@ -5,10 +5,20 @@
 
 #include <cerrno>
 
+#include "support/limits.hpp"
 #include "support/system.hpp"
+#include "support/text.hpp"
 #include "trace/hash.hpp"
 
 namespace urr::trace {
+namespace {
+
+std::uint64_t limit_for(FrameKind kind) {
+  if (kind == FrameKind::data) return limits::data_frame_bytes;
+  return kind == FrameKind::index ? limits::index_bytes : limits::batch_bytes;
+}
+
+}  // namespace
 
 std::uint64_t FileHeader::right_checksum() const {
   return hash(this, offsetof(FileHeader, checksum)).low;
@@ -40,6 +50,7 @@ bool FramePacker::is_worth_compressing(Bytes raw) {
 }
 
 FrameHeader FramePacker::pack(FrameKind kind, std::uint64_t first, Bytes raw, Bytes& stored) {
+  if (raw.size() > limit_for(kind)) throw Error("a record is too large for a frame");
   const bool compresses = kind != FrameKind::data || is_worth_compressing(raw);
   const std::size_t size = compresses ? compress(raw) : raw.size();
   const Codec codec = size < raw.size() ? Codec::zstd : Codec::none;
@@ -71,9 +82,13 @@ void FrameFile::read(std::uint64_t position, std::span<std::byte> into) const {
 FrameHeader FrameFile::header(std::uint64_t position) const {
   FrameHeader found;
   read(position, std::as_writable_bytes(std::span(&found, 1)));
-  if (found.magic != FrameHeader().magic || found.raw_size > max_frame_size ||
+  if (found.magic != FrameHeader().magic || found.codec > Codec::zstd ||
       found.stored_size > found.raw_size) {
     throw Damaged("the frame at byte {} has a damaged header", position);
+  }
+  if (found.raw_size > limit_for(found.kind)) {
+    throw Damaged("the frame at byte {} claims {}, beyond the limit of {}", position,
+                  byte_count(found.raw_size), byte_count(limit_for(found.kind)));
   }
   if (position + sizeof found + found.stored_size > size_) {
     throw Damaged("the file is cut inside the frame at byte {}", position);
@@ -89,8 +104,10 @@ FrameHeader FrameFile::unpack(std::uint64_t position, FrameKind kind, std::vecto
   if (found.checksum != found.right_checksum(stored) || found.kind != kind) {
     throw Damaged("the frame at byte {} fails its checksum", position);
   }
-  std::size_t size = stored.size();
-  if (found.codec != Codec::none) {
+  std::uint64_t size = found.codec == Codec::none
+                           ? stored.size()
+                           : ZSTD_getFrameContentSize(stored.data(), stored.size());
+  if (found.codec != Codec::none && size == found.raw_size) {
     raw.resize(found.raw_size);
     size =
         ZSTD_decompressDCtx(context_.get(), raw.data(), raw.size(), stored.data(), stored.size());

@@ -7,16 +7,17 @@
 #include <algorithm>
 #include <cstring>
 
+#include "support/limits.hpp"
 #include "support/text.hpp"
 #include "trace/cursor.hpp"
+#include "trace/integrity.hpp"
 #include "trace/lock.hpp"
+#include "trace/validation.hpp"
 
 namespace urr::trace {
 namespace {
 
 constexpr std::size_t cached_frames = 16;
-/// For payloads that are read whole: kernel binaries, and one note's worth of memory.
-constexpr std::uint64_t max_payload_size = 2ULL << 30;
 
 std::uint64_t size_of_trace(const Descriptor& file, const std::string& path) {
   struct stat status{};
@@ -27,6 +28,46 @@ std::uint64_t size_of_trace(const Descriptor& file, const std::string& path) {
   if (!S_ISREG(status.st_mode)) throw Error("{} is not a regular file, as a trace must be", path);
   if (status.st_size == 0) throw Error("{} is empty, so it is not a trace", path);
   return status.st_size;
+}
+
+bool entries_ascend(std::span<const fb::FrameEntry> entries, std::uint64_t index_position) {
+  std::uint64_t end = sizeof(FileHeader);
+  for (const fb::FrameEntry& entry : entries) {
+    if (entry.position() < end || entry.position() >= index_position) return false;
+    end = entry.position() + sizeof(FrameHeader);
+  }
+  return true;
+}
+
+/// Whether the frames before the index are as it describes them. Throws Damaged for a bad one.
+bool frames_fit(const FrameFile& file, std::span<const fb::FrameEntry> entries,
+                std::uint64_t index_position) {
+  std::vector<std::byte> scratch;
+  std::uint64_t position = sizeof(FileHeader);
+  while (position < index_position) {
+    const FrameHeader header = check_frame(file, position, scratch);
+    if (!entries.empty() && entries[0].position() == position) {
+      if (header.kind != FrameKind{entries[0].kind()} || header.first != entries[0].first() ||
+          header.raw_size != entries[0].raw_size()) {
+        return false;
+      }
+      entries = entries.subspan(1);
+    } else if (header.kind <= FrameKind::index) {
+      return false;
+    }
+    position += sizeof header + header.stored_size;
+  }
+  return entries.empty() && position == index_position;
+}
+
+/// Offsets that lead to one object could make a small index stand for any number of bytes.
+bool is_sound(const fb::Index& index, std::uint64_t size) {
+  std::uint64_t copied = 0;
+  for (const fb::KernelUse* kernel : *index.kernels()) {
+    copied += kernel->name()->size() + flatbuffers::GetStringView(kernel->source()).size();
+  }
+  for (const fb::KeptNote* note : *index.notes()) copied += note->bytes()->size();
+  return copied <= size && is_aligned(index.frames()) && is_aligned(index.function_calls());
 }
 
 }  // namespace
@@ -73,10 +114,10 @@ void Reader::add_frame(const fb::FrameEntry& frame) {
   } else if (kind == FrameKind::returns) {
     std::vector<std::byte> raw;
     file_.unpack(frame.position(), kind, raw);
-    for (const fb::Return& late :
-         span_of(verified_root<fb::Returns>(raw, frame.position()).returns())) {
+    const auto* returns = verified_root<fb::Returns>(raw, frame.position()).returns();
+    if (!is_aligned(returns)) throw Damaged("the frame at byte {} is malformed", frame.position());
+    for (const fb::Return& late : span_of(returns))
       late_returns_.emplace(CallId{late.call()}, late);
-    }
   }
 }
 
@@ -88,7 +129,14 @@ bool Reader::load_index() try {
   std::vector<std::byte> raw;
   file_.unpack(trailer.index_position, FrameKind::index, raw);
   const auto& index = verified_root<fb::Index>(raw, trailer.index_position);
-  for (const fb::FrameEntry& frame : span_of(index.frames())) add_frame(frame);
+  if (!is_sound(index, raw.size())) return false;
+  const auto entries = span_of(index.frames());
+  const bool reads_all = file_.size() <= limits::checked_on_opening;
+  if (!(reads_all ? frames_fit(file_, entries, trailer.index_position)
+                  : entries_ascend(entries, trailer.index_position))) {
+    return false;
+  }
+  for (const fb::FrameEntry& frame : entries) add_frame(frame);
   summary_ = Summary(index);
   return true;
 } catch (const Damaged&) {
@@ -99,21 +147,33 @@ void Reader::scan() {
   batches_.clear();
   data_frames_.clear();
   late_returns_.clear();
-  damage_ = format("the file ends at byte {}, without an index", file_.size());
+  std::vector<std::byte> scratch;
+  const auto add = [&](std::uint64_t position, const FrameHeader& header) {
+    const bool is_data = header.kind == FrameKind::data;
+    if (is_data && !damage_.empty()) return;
+    try {
+      // The cursor checks batches below.
+      const bool can_wait = is_data && file_.size() > limits::checked_on_opening;
+      if (header.kind != FrameKind::batch && !can_wait) check_frame(file_, position, scratch);
+      add_frame({position, header.first, header.raw_size, static_cast<std::uint8_t>(header.kind)});
+    } catch (const Damaged& error) {
+      if (!is_data) throw;
+      // The records that follow are good up to the first one that needs this data.
+      damage_ = error.what();
+    }
+  };
   try {
     for (std::uint64_t position = sizeof(FileHeader); position < file_.size();) {
       const FrameHeader header = file_.header(position);
-      if (header.kind == FrameKind::index) throw Damaged("its index is cut or damaged");
-      if (header.kind != FrameKind::batch && header.kind != FrameKind::data) {
-        // Nothing else would check a kind that a later version adds, or that damage makes.
-        std::vector<std::byte> raw;
-        file_.unpack(position, header.kind, raw);
+      if (header.kind == FrameKind::index) {
+        throw Damaged("its index, from byte {} on, is cut or damaged", position);
       }
-      add_frame({position, header.first, header.raw_size, static_cast<std::uint8_t>(header.kind)});
+      add(position, header);
       position += sizeof header + header.stored_size;
     }
+    throw Damaged("the file ends at byte {}, without an index", file_.size());
   } catch (const Damaged& error) {
-    damage_ = error.what();
+    if (damage_.empty()) damage_ = error.what();
   }
 
   Cursor cursor(*this);
@@ -183,8 +243,8 @@ void Reader::read(schema::Extents extents, std::span<std::byte> into) {
 std::vector<std::byte> Reader::read(schema::Extents extents) {
   std::uint64_t size = 0;
   for (const schema::Extent& extent : extents) {
-    if (extent.size > max_payload_size - size) {
-      throw Damaged("a payload is larger than the limit of {}", byte_count(max_payload_size));
+    if (extent.size > limits::code_bytes - size) {
+      throw Damaged("a payload is larger than the limit of {}", byte_count(limits::code_bytes));
     }
     size += extent.size;
   }

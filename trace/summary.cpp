@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "trace/frames.hpp"
+#include "trace/validation.hpp"
 
 namespace urr::trace {
 
@@ -31,6 +32,7 @@ Summary::Summary(const fb::Index& index)
         !verify_note(notes_.emplace_back(buffer).buffer().first(buffer.size()))) {
       throw Damaged("the index holds a malformed note");
     }
+    validate(note_in(notes_.back().buffer()), buffer.size(), 0);
   }
 }
 

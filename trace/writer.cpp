@@ -146,7 +146,6 @@ void Writer::write_built(FrameKind kind, std::uint64_t first) {
 }
 
 void Writer::write_frame(FrameKind kind, std::uint64_t first, Bytes raw) {
-  if (raw.size() > max_frame_size) throw Error("a record is too large for a frame");
   Bytes stored;
   const FrameHeader header = packer_.pack(kind, first, raw, stored);
   frames_.emplace_back(size_, first, header.raw_size, static_cast<std::uint8_t>(kind));

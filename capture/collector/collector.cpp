@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "support/limits.hpp"
 #include "support/text.hpp"
 
 namespace urr::capture {
@@ -39,7 +40,7 @@ bool Collector::drain() {
   std::size_t needed = 0;
   while (rest.size() >= sizeof(Message)) {
     const auto message = load<Message>(rest.data());
-    if (message.size > trace::max_frame_size) garbled();
+    if (message.size > limits::batch_bytes) garbled();
     needed = sizeof message + round_up(message.size, 8);
     if (needed > rest.size()) break;
     handle(message, rest.subspan(sizeof message, message.size));

@@ -189,7 +189,7 @@ TEST_CASE("a failed retarget or export leaves nothing behind") {
   expect(2, box.run(with_tiny_files + command, no_cache), "File too large");
 
   std::string bytes = read_file(box.path());
-  for (std::size_t at = 100; at < bytes.size() / 2; at += 100) bytes[at] ^= 1;
+  for (std::size_t at = 30; at < bytes.size() / 2; at += 100) bytes[at] ^= 1;
   write_file(box.path(), bytes);
   expect(2, box.urr(command, no_cache), "damaged");
 }

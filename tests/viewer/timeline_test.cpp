@@ -166,9 +166,8 @@ TEST_CASE("a cut or damaged trace gives the timeline that precedes the damage") 
   CHECK_THAT(part->incompleteness, ContainsSubstring(is_cut ? "cut" : "checksum"));
   CHECK(part->calls.size() > 1000);
   CHECK(part->calls.size() < whole->calls.size());
-  CHECK(sandbox.urr({"export", "bad.urr", "--format", "perfetto", "-o", "bad.json"}).status ==
-        (is_cut ? 0 : 2));
-  CHECK(std::filesystem::exists(sandbox.path("bad.json")) == is_cut);
+  CHECK(sandbox.urr({"export", "bad.urr", "--format", "perfetto", "-o", "bad.json"}).status == 0);
+  CHECK(std::filesystem::exists(sandbox.path("bad.json")));
 }
 
 TEST_CASE("processes that ran together keep their distance, and separate runs line up") {
