@@ -5,7 +5,9 @@ add_library(
   backend.cpp
   bench.cpp
   board.cpp
+  bounds.cpp
   buffers.cpp
+  build_options.cpp
   commands.cpp
   comparison.cpp
   contents.cpp
@@ -20,6 +22,7 @@ add_library(
   kept_addresses.cpp
   kernels.cpp
   launch_call.cpp
+  lifetimes.cpp
   nan.cpp
   objects.cpp
   outputs.cpp

@@ -26,6 +26,8 @@ struct Allocation {
   Address live = 0;
   Address block = 0;
   bool is_live = true;
+  /// References to the context, the pool or the program, with which the memory would go.
+  std::vector<std::shared_ptr<void>> owners;
 
   /// For host and shared USM: what it should hold, with pointers as they were recorded.
   std::unique_ptr<Shadow> shadow;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "replay/bounds.hpp"
 #include "support/text.hpp"
 
 namespace urr::replay {
@@ -13,6 +14,7 @@ std::string Buffers::Mem::description() const {
 
 void Buffers::create(const Call& call) {
   const Record& arguments = call.arguments;
+  check_new_mem(arguments);
   const Invocation invocation(context_->release, call.function(), arguments, context_->objects);
   const Handle context = invocation.get(Field::hContext);
   const auto& devices = context_->context_devices[context];
@@ -48,6 +50,7 @@ void Buffers::create(const Call& call) {
 void Buffers::partition(const Call& call) {
   const Mem& parent = find(call.arguments.get(Field::hBuffer));
   Mem mem{call.id, shape_of(call.arguments), parent.place, parent.storage};
+  check_inside(call.arguments.child(Field::pRegion).get(Field::origin), mem.shape.bytes(), parent);
   context_->repeat(call);
   find(call.arguments.get(Field::phMem)) = std::move(mem);
 }
@@ -71,20 +74,21 @@ void Buffers::map(const Call& call) {
   Mem& mem = find(arguments.get(Field::hBuffer));
   const Range part{arguments.get(Field::offset),
                    arguments.get(Field::offset) + arguments.get(Field::size)};
-  if (part.end < part.begin || part.end > mem.shape.bytes()) {
-    throw Unsupported("it reaches past the end of {}", mem.description());
-  }
+  check_inside(part.begin, part.size(), mem);
   const Invocation invocation(context_->release, call.function(), arguments, context_->objects);
   Command command{.time = &context_->board.transfers};
   context_->check(commands_->enqueue(invocation, command));
 
   const Range recorded{arguments.get(Field::ppRetMap),
                        arguments.get(Field::ppRetMap) + part.size()};
-  command.host = {
-      .staging = std::make_shared<Staging>(recorded, invocation.pointee(Field::ppRetMap)),
-      .writes = recorded,
-      .source = mem.description(),
-      .start = recorded.begin - part.begin};
+  // The map's results may be compared after the program has released the buffer.
+  const std::shared_ptr<Staging> mapped(
+      new Staging(recorded, invocation.pointee(Field::ppRetMap)),
+      [held = hold(invocation.get(Field::hBuffer))](Staging* staging) { delete staging; });
+  command.host = {.staging = mapped,
+                  .writes = recorded,
+                  .source = mem.description(),
+                  .start = recorded.begin - part.begin};
   mem.maps.emplace_back(recorded, command.host.staging);
   commands_->add(call, std::move(command));
 }
@@ -105,6 +109,7 @@ void Buffers::unmap(const Call& call) {
   const Invocation invocation(context_->release, call.function(), call.arguments,
                               context_->objects);
   invocation.set({Field::pMappedPtr, last->second->at({address, address})});
+  last->second->revoke();
   maps.erase(std::next(last).base());
   Command command{.time = &context_->board.transfers};
   context_->check(commands_->enqueue(invocation, command));

@@ -1,6 +1,7 @@
 #include "replay/executor.hpp"
 
 #include "replay/graphs.hpp"
+#include "replay/lifetimes.hpp"
 #include "replay/programs.hpp"
 #include "replay/queues.hpp"
 #include "replay/saver.hpp"
@@ -165,6 +166,7 @@ class Executor {
     switch (note.body_type()) {
       case fb::Body::Device: return queues_.add_device(*note.body_as_Device());
       case fb::Body::Kernel:
+        lifetimes_.require(HandleType::kernel, note.body_as_Kernel()->handle());
         programs_.check_sub_group_size(*note.body_as_Kernel());
         return kernels_.describe(*note.body_as_Kernel());
       case fb::Body::Translation: return programs_.add_translation(*note.body_as_Translation());
@@ -228,6 +230,7 @@ class Executor {
       board_->recorded_nanoseconds.store(call.stamp.exit - call.stamp.entry,
                                          std::memory_order_relaxed);
       const std::uint64_t before = compiles ? now() : 0;
+      lifetimes_.follow(call);
       dispatch(call, about);
       if (compiles) board_->compile_nanoseconds += now() - before;
       board_->is_compiling.store(false, std::memory_order_relaxed);
@@ -302,6 +305,7 @@ class Executor {
 
   Context context_;
   Board* board_;
+  Lifetimes lifetimes_;
   Commands commands_{context_};
   Inputs inputs_{context_, commands_};
   Queues queues_{context_, commands_};
@@ -320,7 +324,8 @@ class Executor {
 
 }  // namespace
 
-void execute(trace::Reader& reader, const Options& options, Board& board, Peers peers) {
+std::shared_ptr<void> execute(trace::Reader& reader, const Options& options, Board& board,
+                              Peers peers) {
   const auto attempt = [&](const auto& step) {
     try {
       step();
@@ -328,17 +333,17 @@ void execute(trace::Reader& reader, const Options& options, Board& board, Peers 
       stop_for_exception(board, reader.summary());
     }
   };
-  // Never destroyed: commands may still be running on the memory that it owns.
-  static Executor* executor = nullptr;
+  std::shared_ptr<Executor> executor;
   attempt([&] {
     // Loading drivers is as slow as compiling.
     board.is_compiling = true;
-    executor = new Executor(reader, options, board, std::move(peers));
+    executor = std::make_shared<Executor>(reader, options, board, std::move(peers));
     board.is_compiling = false;
     executor->run();
   });
   if (executor != nullptr) attempt([&] { executor->finish_saving(); });
   board.has_ended = true;
+  return executor;
 }
 
 }  // namespace urr::replay

@@ -13,7 +13,8 @@ struct Peers {
 };
 
 /// Replays in this process, which should end afterwards. Everything, even a failure, is reported
-/// on the board.
-void execute(trace::Reader& reader, const Options& options, Board& board, Peers peers);
+/// on the board. The result owns memory on which commands may still be running.
+[[nodiscard]] std::shared_ptr<void> execute(trace::Reader& reader, const Options& options,
+                                            Board& board, Peers peers);
 
 }  // namespace urr::replay

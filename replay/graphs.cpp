@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/limits.hpp"
+
 namespace urr::replay {
 namespace {
 
@@ -37,10 +39,13 @@ std::vector<Rename> renames_for(Function append, Function twin) {
 
 }  // namespace
 
-Graphs::Graph& Graphs::graph_of(const Call& call) {
+Graphs::Graph& Graphs::graph_of(const Call& call, bool is_closed) {
   const auto found = graphs_.find(call.arguments.get(Field::hCommandBuffer));
   if (found == graphs_.end())
     throw Unsupported("it uses a command buffer that no recorded call made");
+  if (found->second->is_closed != is_closed) {
+    throw Unsupported("its command buffer is {}", is_closed ? "still open" : "closed");
+  }
   return *found->second;
 }
 
@@ -77,12 +82,15 @@ void Graphs::hold_arguments(Graph& graph, const Kernel& kernel) {
   for (const auto& [index, argument] : kernel.arguments) {
     if (argument.kind == ArgumentKind::mem && argument.word != 0) {
       graph.held.push_back(buffers_->hold(argument.word));
+    } else if (argument.kind == ArgumentKind::sampler && argument.word != 0) {
+      graph.held.push_back(context_->hold(Function::urSamplerRetain, Function::urSamplerRelease,
+                                          {Field::hSampler, argument.word}));
     }
   }
 }
 
 void Graphs::append(const Call& call) {
-  Graph& graph = graph_of(call);
+  Graph& graph = graph_of(call, false);
   const Record& arguments = call.arguments;
   const Release& release = context_->release;
   const bool is_launch = arguments.has(Field::hKernel);
@@ -99,6 +107,15 @@ void Graphs::append(const Call& call) {
   if (graph.live != 0) {
     node.appending = rebuild(is_launch ? append_function(release, arguments) : call.function(),
                              without_arguments_and_properties());
+    // That call is only issued when the command buffer is closed.
+    for (const Handle event : arguments.array(Field::phEventWaitList)) {
+      graph.held.push_back(
+          context_->hold(Function::urEventRetain, Function::urEventRelease,
+                         {Field::hEvent, context_->objects.resolve(HandleType::event, event)}));
+    }
+    for (const Handle kernel : arguments.array(Field::phKernelAlternatives)) {
+      hold_arguments(graph, {kernels_->find(kernel).live});
+    }
   }
   if (twin != Function::none) {
     node.renames = renames_for(call.function(), twin);
@@ -106,7 +123,10 @@ void Graphs::append(const Call& call) {
     node.operands = transfers_->operands_of(arguments);
   } else if (const Allocation* usm = context_->addresses.find(arguments.get(Field::pMemory));
              usm != nullptr && node.appending) {
-    node.appending->set({Field::pMemory, usm->translate(arguments.get(Field::pMemory))});
+    const Address start = arguments.get(Field::pMemory);
+    node.appending->set(
+        {{Field::pMemory, usm->translate(start)},
+         {Field::size, std::min(arguments.get(Field::size), usm->recorded.end - start)}});
   }
   for (const Operand* operand : {&info(call.function()).source, &info(call.function()).target}) {
     if (const Handle mem = context_->live(HandleType::mem, call, operand->buffer))
@@ -145,15 +165,18 @@ Result Graphs::build_on_device(Graph& graph) {
 }
 
 void Graphs::finalize(const Call& call) {
-  Graph& graph = graph_of(call);
+  Graph& graph = graph_of(call, false);
+  graph.is_closed = true;
   // One staging for all nodes, so that one may read what another has downloaded.
   Ranges spans;
   for (const Node& node : graph.nodes) {
+    node.operands.require_live();
     spans = spans | node.operands.spans;
     graph.host.reads = graph.host.reads | node.operands.host.reads;
     graph.host.writes = graph.host.writes | node.operands.host.writes;
   }
   if (!spans.empty()) {
+    limits::require_memory(graph.host.writes.bytes(), "its host memory");
     graph.host.staging = std::make_shared<Staging>(spans);
     graph.host.staging->mark_unwritten(graph.host.writes);
     graph.host.source = "the host memory that the command buffer writes";
@@ -182,6 +205,9 @@ void Graphs::update_node(Graph& graph, Node& node, const Record& change) {
   }
   for (const ArgumentSetting& setting : arguments_updated_by(change)) {
     kernels_->read_argument(kernel, setting);
+  }
+  if (const auto count = change.get(Field::newWorkDim); count > limits::dimensions) {
+    throw Unsupported("its range has {} dimensions", count);
   }
   if (change.get(Field::hNewKernel) != 0 || change.count(Field::pNewMemObjArgList) != 0) {
     hold_arguments(graph, kernel);
@@ -237,7 +263,7 @@ Result Graphs::update_on_device(const Call& call, const std::vector<Node*>& node
 }
 
 void Graphs::update(const Call& call) {
-  Graph& graph = graph_of(call);
+  Graph& graph = graph_of(call, true);
   std::vector<Node*> nodes;
   for (const Record& change : call.arguments.children(Field::pUpdateKernelLaunch)) {
     const auto node = std::ranges::find(graph.nodes, updated_command(call.arguments, change),
@@ -266,7 +292,7 @@ void Graphs::run_one_by_one(Graph& graph, const Call& call, Command& command) {
 }
 
 void Graphs::run(const Call& call) {
-  Graph& graph = graph_of(call);
+  Graph& graph = graph_of(call, true);
   // Runs of one command buffer follow each other, and share its staging.
   const Command* previous = commands_->find(std::exchange(graph.last_run, call.id));
   if (previous != nullptr && previous->event != 0 && (graph.live == 0 || graph.host.staging)) {
@@ -276,6 +302,7 @@ void Graphs::run(const Call& call) {
 
   Command command{.time = &context_->board.graphs, .host = graph.host};
   for (const Node& node : graph.nodes) {
+    node.operands.require_live();
     command.runs_kernels = command.runs_kernels || node.kernel;
     command.may_wait_for_host =
         command.may_wait_for_host || (node.kernel && node.kernel->may_wait_for_host);

@@ -49,9 +49,11 @@ class Graphs {
     /// References to the objects that it uses.
     std::vector<std::shared_ptr<void>> held;
     CallId last_run{};
+    bool is_closed = false;
   };
 
-  Graph& graph_of(const Call& call);
+  /// Only an open one takes commands, and only a closed one runs or is updated.
+  Graph& graph_of(const Call& call, bool is_closed);
   void create_on_device(Graph& graph, const Call& call);
   void hold_arguments(Graph& graph, const Kernel& kernel);
   Result build_on_device(Graph& graph);

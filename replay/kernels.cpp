@@ -1,5 +1,6 @@
 #include "replay/kernels.hpp"
 
+#include "support/limits.hpp"
 #include "support/text.hpp"
 
 namespace urr::replay {
@@ -40,6 +41,9 @@ KernelArgument& Kernels::read_argument(Kernel& kernel, const ArgumentSetting& se
   const auto live = [&](HandleType type) {
     return setting.word != 0 ? context_->objects.resolve(type, setting.word) : 0;
   };
+  if (setting.index >= limits::kernel_arguments) {
+    throw Unsupported("it sets an argument beyond the limit of {}", limits::kernel_arguments);
+  }
   KernelArgument& argument = kernel.arguments[setting.index];
   argument.index = setting.index;
   argument.kind = setting.kind;

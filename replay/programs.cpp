@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "adapters/core/build_options.hpp"
+#include "replay/bounds.hpp"
+#include "replay/build_options.hpp"
 #include "support/text.hpp"
 
 namespace urr::replay {
@@ -61,6 +63,7 @@ void Programs::check_sub_group_size(const fb::Kernel& note) {
 }
 
 void Programs::create(const Call& call) {
+  check_metadata(call.arguments);
   const auto codes = code_of(context_->reader, call.arguments);
   const auto devices = call.arguments.array(Field::phDevices);
   for (std::size_t index = 0; index < std::min(devices.size(), codes.size()); ++index) {
@@ -114,10 +117,13 @@ void Programs::build(const Call& call) {
     return item.second.first.backend == ur::backend::level_zero &&
            item.second.second.about.backend == ur::backend::opencl;
   });
-  const std::string options = adapters::options_for_opencl(call.arguments.text(Field::pOptions));
+  const auto [kept, warning] = vet_build_options(call.arguments.text(Field::pOptions));
+  if (!warning.empty()) context_->board.add_caveat(call.id, warning);
+  const std::string options = leaves_level_zero ? adapters::options_for_opencl(kept) : kept;
+  const bool has_other_options = leaves_level_zero || !warning.empty();
   std::optional<Invocation> invocation;
   invocation.emplace(context_->release, call.function(), call.arguments, context_->objects);
-  if (leaves_level_zero) invocation->set({Field::pOptions, options.c_str()});
+  if (has_other_options) invocation->set({Field::pOptions, options.c_str()});
   remove_repeated_devices(*invocation);
   const bool outdated = is_outdated(call);
   const bool passes_over_translation = outdated && !translations_.empty();
@@ -132,14 +138,15 @@ void Programs::build(const Call& call) {
     invocation.emplace(context_->release, plain_form(call.function()), call.arguments,
                        context_->objects, no_devices);
     invocation->set({Field::hContext, context});
-    if (leaves_level_zero) invocation->set({Field::pOptions, options.c_str()});
+    if (has_other_options) invocation->set({Field::pOptions, options.c_str()});
     result = issue_with_translations(*invocation);
   }
   translations_.clear();
 
   const Handle built = program | invocation->pointee(Field::phProgram);
   if (result != ur::result::success) {
-    const std::string log = build_log(built, context);
+    const std::string log =
+        (warning.empty() ? "" : format("replay {}; ", warning)) + build_log(built, context);
     if (passes_over_translation) {
       throw Unsupported(
           "a specialisation constant holds a pointer that has moved, so no stored translation "

@@ -1,5 +1,7 @@
 #include "replay/saver.hpp"
 
+#include "support/limits.hpp"
+
 namespace urr::replay {
 namespace {
 
@@ -159,7 +161,7 @@ void Saver::save(CallId call, const Memory& memory, Ranges offsets) {
       (memory.kind == Memory::Kind::device_global && memory.address != 0)) {
     save(call, 0, offsets.shifted(memory.address), part_size);
   } else if (memory.kind == Memory::Kind::image) {
-    save(call, memory.handle, Range{0, memory.size}, memory.size);
+    save(call, memory.handle, Range{0, memory.size}, limits::note_bytes);
   } else if (memory.kind == Memory::Kind::buffer) {
     // The program may have released the buffer, and kept only parts of it.
     const auto save_through = [&](Handle mem) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/red_zone.hpp"
 #include "trace/frames.hpp"
 
 namespace urr::replay {
@@ -12,6 +13,10 @@ Staging::Staging(const Ranges& spans) {
     if (span.size() > (1ULL << 47)) throw trace::Damaged("a copy is larger than any memory");
     SparseBytes storage(span.size() + alignment);
     std::byte* data = storage.data() + (span.begin - address_of(storage.data())) % alignment;
+    if (span.size() < 8 * page_size) {
+      mark_red_zone({storage.data(), data});
+      mark_red_zone({data + span.size(), storage.data() + span.size() + alignment});
+    }
     parts_.push_back({span, data, std::move(storage)});
   }
 }

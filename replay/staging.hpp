@@ -22,6 +22,8 @@ class Staging {
 
   /// Where a recorded range lies now. Throws Damaged if it is not inside one span.
   std::byte* at(Range range) const;
+  /// After an unmap, no range lies anywhere.
+  void revoke() { parts_.clear(); }
   void mark_unwritten(const Ranges& ranges) const;
   /// The first of the ranges' bytes that is no longer marked, or zero.
   Address first_written(const Ranges& ranges) const;

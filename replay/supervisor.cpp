@@ -45,7 +45,7 @@ class Child {
     close(unused);
     // What kernels and drivers print must not mix with the results.
     dup2(STDERR_FILENO, STDOUT_FILENO);
-    execute(reader, options, board, std::move(peers));
+    const auto memory = execute(reader, options, board, std::move(peers));
     std::fflush(nullptr);
     _exit(0);
   }

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "replay/bounds.hpp"
+#include "support/limits.hpp"
+
 namespace urr::replay {
 namespace {
 
@@ -10,12 +13,19 @@ constexpr std::uint64_t max_padding_ratio = 64;
 
 }  // namespace
 
+void Operands::require_live() const {
+  for (const Pointer& pointer : pointers) {
+    if (!pointer.usm || pointer.usm->is_live) continue;
+    throw Unsupported("it uses {}, which has been freed", pointer.usm->description());
+  }
+}
+
 void Operands::point(const Native& call, const Staging* staging, Renames renames) const {
   for (const Pointer& pointer : pointers) {
     const auto rename = std::ranges::find(renames, pointer.field, &Rename::recorded);
     call.set({rename != renames.end() ? rename->target : pointer.field,
-              pointer.live != 0 ? pointer.live
-                                : address_of(staging->at({pointer.recorded, pointer.recorded}))});
+              pointer.usm ? pointer.usm->translate(pointer.recorded)
+                          : address_of(staging->at({pointer.recorded, pointer.end}))});
   }
 }
 
@@ -24,6 +34,11 @@ void Transfers::add_operand(Operands& operands, const Record& call, const Operan
   const MemoryShape image =
       operand.image != Field::none ? buffers_->find(call.get(operand.image)).shape : MemoryShape{};
   const Box box = box_of(call, operand, image);
+  if (operand.buffer != Field::none) {
+    check_inside(call, operand, buffers_->find(call.get(operand.buffer)));
+  } else if (operand.pointer != Field::none) {
+    check_host_side(call, operand, box);
+  }
   HostMemory& host = operands.host;
   (is_written ? operands.to : operands.from) = box;
   if (operand.buffer != Field::none && !is_written) {
@@ -34,21 +49,34 @@ void Transfers::add_operand(Operands& operands, const Record& call, const Operan
   if (pointer == 0) return;
 
   const Ranges ranges = box.ranges();
-  if (const Allocation* usm =
-          context_->addresses.find_operand(ranges.empty() ? Range{pointer, pointer} : ranges)) {
-    operands.pointers.push_back({operand.pointer, pointer, usm->translate(pointer)});
+  if (const Allocation* usm = context_->addresses.find_operand(ranges)) {
+    // A pitch of zero, which urr takes as packed, may have a driver start at the pointer itself.
+    if (pointer < usm->recorded.begin) {
+      throw Unsupported("its {} lies before {}", name_of(operand.pointer), usm->description());
+    }
+    operands.pointers.push_back(
+        {operand.pointer, pointer, context_->addresses.share(ranges.hull().begin)});
     if (is_written) return;
     host.source = usm->description();
     operands.source_offset = pointer - usm->recorded.begin;
     return;
   }
-  operands.pointers.push_back({operand.pointer, pointer});
-  operands.spans = operands.spans | Range{pointer, std::max(ranges.hull().end, pointer + 1)};
+  if (pointer + 1 == 0) throw Unsupported("its {} is no address", name_of(operand.pointer));
+  limits::require_memory(ranges.bytes(), "its host memory");
+  const Range span{pointer, std::max(ranges.hull().end, pointer + 1)};
+  operands.pointers.push_back({operand.pointer, pointer, nullptr, span.end});
+  operands.spans = operands.spans | span;
   (is_written ? host.writes : host.reads) = ranges;
 }
 
 Operands Transfers::operands_of(const Record& call) {
   const FunctionInfo& about = info(call.function());
+  check_transfer(call);
+  if (call.has(Field::hImageSrc) &&
+      buffers_->find(call.get(Field::hImageSrc)).shape.pixel_size !=
+          buffers_->find(call.get(Field::hImageDst)).shape.pixel_size) {
+    throw Unsupported("it copies between images whose pixels differ in size");
+  }
   Operands operands;
   add_operand(operands, call, about.source, false);
   add_operand(operands, call, about.target, true);
@@ -64,6 +92,7 @@ Operands Transfers::operands_of(const Record& call) {
     host.source = host.source.empty() ? "host memory" : "the part copied from " + host.source;
   }
   if (hull.size() / max_padding_ratio <= host.writes.bytes()) {
+    limits::require_memory(hull.size(), "its host memory");
     host.padding = Ranges(hull) - host.writes - host.reads;
   }
   return operands;

@@ -10,8 +10,9 @@ struct Operands {
   struct Pointer {
     Field field;
     Address recorded = 0;
-    /// Zero for ordinary host memory.
-    Address live = 0;
+    /// Null for ordinary host memory, where the command uses the addresses up to `end`.
+    AllocationPointer usm;
+    Address end = 0;
   };
   std::vector<Pointer> pointers;
   /// The addresses that staging must span.
@@ -22,6 +23,8 @@ struct Operands {
   /// Where a copy starts in its source, unless it changes the layout.
   std::optional<std::uint64_t> source_offset;
 
+  /// Throws Unsupported if USM among them has been freed since.
+  void require_live() const;
   /// Sets the call's pointers.
   void point(const Native& call, const Staging* staging, Renames renames = {}) const;
 };

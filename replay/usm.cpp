@@ -1,5 +1,7 @@
 #include "replay/usm.hpp"
 
+#include "support/limits.hpp"
+
 namespace urr::replay {
 
 using runtime::UsmKind;
@@ -83,7 +85,15 @@ void Usm::allocate(const Call& call) {
             ? context_->queue_places[context_->live(HandleType::queue, call, Field::hQueue)]
             : runtime::Place{context_->live(HandleType::context, call, Field::hContext),
                              context_->live(HandleType::device, call, Field::hDevice)};
+    if (allocation->kind != UsmKind::device) limits::require_memory(size, "the allocation");
     place(*allocation, call);
+    allocation->owners.push_back(context_->hold(Function::urContextRetain,
+                                                Function::urContextRelease,
+                                                {Field::hContext, allocation->place.context}));
+    if (const Handle pool = context_->live(HandleType::usm_pool, call, Field::pool)) {
+      allocation->owners.push_back(context_->hold(
+          Function::urUSMPoolRetain, Function::urUSMPoolRelease, {Field::pPool, pool}));
+    }
     fill(*allocation);
     add(allocation);
   }
@@ -95,17 +105,18 @@ void Usm::free(const Call& call) {
   const Address address = call.arguments.get(Field::pMem);
   Allocation* allocation = context_->addresses.find(address);
   // A free counts from its entry, so this may be one that went on to fail.
-  if (allocation == nullptr || !allocation->is_live || allocation->recorded.begin != address)
+  if (allocation == nullptr || !allocation->is_live || allocation->recorded.begin != address ||
+      allocation->block == 0) {
     return;
+  }
   const Handle context = allocation->place.context;
   const auto free_block = [&runtime = context_->runtime, context, block = allocation->block] {
     return runtime.call(Function::urUSMFree, {{Field::hContext, context}, {Field::pMem, block}});
   };
+  const auto owners = std::exchange(allocation->owners, {});
   context_->addresses.remove(*allocation);
   if (!call.arguments.has(Field::hQueue)) return context_->check(free_block());
-  const auto held = context_->hold(Function::urContextRetain, Function::urContextRelease,
-                                   {Field::hContext, context});
-  commands_->keep_while_in_use({nullptr, [free_block, held](void*) { free_block(); }});
+  commands_->keep_while_in_use({nullptr, [free_block, owners](void*) { free_block(); }});
 }
 
 void Usm::manage_pool(const Call& call) {
@@ -134,9 +145,13 @@ void Usm::find_device_global(const Call& call) {
   const auto context = context_->runtime.query<Handle>(
       Function::urProgramGetInfo, {{Field::hProgram, invocation.get(Field::hProgram)},
                                    {Field::propName, ur::program_info::context}});
-  add(std::make_shared<Allocation>(
+  if (address == 0 || address + size < address) return;
+  const auto variable = std::make_shared<Allocation>(
       call.id, UsmKind::device, runtime::Place{context.value_or(0), invocation.get(Field::hDevice)},
-      Range{address, address + size}, invocation.pointee(Field::ppGlobalVariablePointerRet)));
+      Range{address, address + size}, invocation.pointee(Field::ppGlobalVariablePointerRet));
+  variable->owners.push_back(context_->hold(Function::urProgramRetain, Function::urProgramRelease,
+                                            {Field::hProgram, invocation.get(Field::hProgram)}));
+  add(variable);
 }
 
 }  // namespace urr::replay

@@ -1,6 +1,7 @@
 #include "reproduce/cpp.hpp"
 
 #include "analysis/selection.hpp"
+#include "replay/build_options.hpp"
 #include "replay/device_code.hpp"
 #include "reproduce/cpp_memory.hpp"
 #include "trace/completions.hpp"
@@ -337,6 +338,7 @@ class Exporter final : CppNames {
       case Role::allocate: return allocate(call);
       case Role::create_memory: return create_memory(call);
       case Role::create_program: return create_program(call);
+      case Role::build: return build(call);
       case Role::append: return append(call);
       case Role::free:
         if (freed == nullptr) throw Unsupported("it frees memory that no recorded call allocated");
@@ -442,6 +444,15 @@ class Exporter final : CppNames {
     overrides_[Field::ppBinaries] = format("list<const uint8_t*>({{{}}})", binaries);
     issue(call);
     object(call, Field::phProgram).place = object(call, Field::hContext).name;
+  }
+
+  void build(const trace::Call& call) {
+    const auto [kept, warning] = replay::vet_build_options(call.arguments.text(Field::pOptions));
+    if (!warning.empty()) {
+      files_.line("// The export {}", literal(warning));
+      overrides_[Field::pOptions] = literal(kept);
+    }
+    issue(call);
   }
 
   void find_variable(const trace::Call& call) {

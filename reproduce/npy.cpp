@@ -4,6 +4,7 @@
 
 #include "analysis/json.hpp"
 #include "reproduce/shapes.hpp"
+#include "support/limits.hpp"
 #include "support/text.hpp"
 #include "trace/hash.hpp"
 
@@ -238,6 +239,8 @@ class Exporter {
     if (const Ranges all = box.ranges(); all.empty() || (needs_all && pieces.held(all) != all)) {
       return bytes;
     }
+    limits::require_memory(limits::product({box.width, box.height, box.depth}),
+                           "an array of the trace");
     for (std::uint64_t row = 0; row < box.height * box.depth; ++row) {
       const std::uint64_t start =
           box.start + row / box.height * box.slice_pitch + row % box.height * box.row_pitch;

@@ -1,6 +1,7 @@
 #include "reproduce/pieces.hpp"
 
 #include "replay/contents.hpp"
+#include "support/limits.hpp"
 
 namespace urr::reproduce {
 
@@ -80,6 +81,7 @@ Ranges Pieces::take_new(const Ranges& within) {
 }
 
 std::vector<std::byte> Pieces::read(trace::Reader& reader, Range range, std::byte fill) const {
+  limits::require_memory(range.size(), "a memory of the trace");
   std::vector<std::byte> bytes(range.size(), fill);
   for_each(range, [&](Range part, std::uint64_t source) {
     const schema::Extent extent{source, part.size()};
