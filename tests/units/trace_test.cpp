@@ -1,9 +1,8 @@
 #include <catch2/catch_test_macros.hpp>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <random>
 
+#include "tests/bad_files/loose_trace.hpp"
 #include "trace/completions.hpp"
 #include "trace/cursor.hpp"
 #include "trace/payloads.hpp"
@@ -13,23 +12,7 @@ namespace urr::trace {
 namespace {
 
 using namespace schema;
-
-class MemoryFile {
- public:
-  MemoryFile() = default;
-  explicit MemoryFile(Bytes contents) { write_all(file_.get(), contents); }
-
-  std::string path() const { return format("/proc/self/fd/{}", file_.get()); }
-  Descriptor duplicate() const { return Descriptor(dup(file_.get())); }
-  std::vector<std::byte> contents() const {
-    std::vector<std::byte> bytes(lseek(file_.get(), 0, SEEK_END));
-    FrameFile(file_.get(), bytes.size()).read(0, bytes);
-    return bytes;
-  }
-
- private:
-  Descriptor file_{memfd_create("trace", 0)};
-};
+using tests::MemoryFile;
 
 std::vector<std::byte> noise(std::size_t size, unsigned seed) {
   std::minstd_rand random(seed);
@@ -58,44 +41,6 @@ struct Author {
   PayloadStore payloads{[this](Bytes bytes) { writer.add_data(bytes); }};
   Encoder encoder{payloads};
 };
-
-/// Three batches of two calls, where call N loads noise(40, N).
-std::vector<std::byte> small_trace() {
-  Author author;
-  for (unsigned call = 1; call <= 6; ++call) {
-    author.load(noise(40, call), {1, call, call + 1, 0});
-    if (call % 2 == 0) author.writer.flush();
-  }
-  author.finish();
-  return author.file.contents();
-}
-
-struct Reading {
-  unsigned right_calls = 0;
-  bool saw_trouble = false;
-};
-
-Reading read_small_trace(Bytes bytes) {
-  Reading reading;
-  try {
-    const MemoryFile file(bytes);
-    Reader reader(file.path());
-    Cursor cursor(reader);
-    while (cursor.next()) {
-      const Call* call = cursor.call();
-      if (call == nullptr) continue;
-      if (reader.read(call->arguments.array<Extent>(Field::pIL)) != noise(40, number(call->id)) ||
-          call->stamp.entry != number(call->id)) {
-        FAIL("call " << number(call->id) << " was read wrongly");
-      }
-      ++reading.right_calls;
-    }
-    reading.saw_trouble = !reader.is_complete() || !cursor.damage().empty();
-  } catch (const Error&) {
-    reading.saw_trouble = true;
-  }
-  return reading;
-}
 
 TEST_CASE("calls come back with their stamps and payloads, across frames") {
   Author author;
@@ -150,30 +95,6 @@ TEST_CASE("a call that returns after its batch was written gets its result, inde
     REQUIRE(cursor.next());
     CHECK(cursor.call()->stamp.result == ur::result::error_device_lost);
     CHECK(cursor.call()->stamp.exit == 99);
-  }
-}
-
-TEST_CASE("every cut is noticed, and keeps the batches before it") {
-  const auto whole = small_trace();
-  REQUIRE_FALSE(read_small_trace(whole).saw_trouble);
-  unsigned kept = 0;
-  for (std::size_t size = 0; size < whole.size(); ++size) {
-    const Reading reading = read_small_trace(Bytes(whole).first(size));
-    REQUIRE(reading.saw_trouble);
-    REQUIRE((reading.right_calls == kept || reading.right_calls == kept + 2));
-    kept = reading.right_calls;
-  }
-  CHECK(kept == 6);
-}
-
-TEST_CASE("a flipped bit in any byte is noticed") {
-  auto bytes = small_trace();
-  for (std::size_t at = 0; at < bytes.size(); ++at) {
-    const std::byte bit = std::byte{1} << at % 8;
-    bytes[at] ^= bit;
-    INFO("byte " << at);
-    REQUIRE(read_small_trace(bytes).saw_trouble);
-    bytes[at] ^= bit;
   }
 }
 
