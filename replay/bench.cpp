@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "replay/repeats.hpp"
 #include "support/text.hpp"
 
 namespace urr::replay {
@@ -20,6 +21,11 @@ double relative_error(const Timing& timing) {
   constexpr double error_per_spread = 1.4826 * 1.2533;
   return error_per_spread * timing.spread() / timing.median() /
          std::sqrt(static_cast<double>(timing.samples.size()));
+}
+
+Badness badness_of(const Report& report) {
+  return {report.verdict == Verdict::diverged, report.stop.has_value(),
+          report.verdict == Verdict::unchecked, report.verdict == Verdict::close};
 }
 
 std::uint64_t length_of(const CommandTimes& command) {
@@ -47,9 +53,12 @@ Bench::Bench(trace::Reader& reader, Options options)
 void Bench::run(bool counts) {
   Report report = replay(*reader_, options_);
   const std::vector<CommandTimes> commands = std::move(report.commands);
-  if (report_.device.empty() || report.stop || report.verdict == Verdict::diverged ||
-      (exit_status(report_.verdict) == 0 && report.verdict == Verdict::unchecked))
+  if (badness_of(report) >= badness_of(report_) || report_.device.empty()) {
     report_ = report;
+  } else if (report.stop) {
+    report_.stop = report.stop;
+    report_.stop_reason = report.stop_reason;
+  }
   if (report.stop || !counts) return;
 
   std::map<std::string, DeviceTime> by_name;

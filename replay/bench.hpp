@@ -35,7 +35,7 @@ class Bench {
 
   /// Keeps no times if the replay stops early.
   void run(bool counts);
-  /// The worst of the runs.
+  /// The worst of the runs, with the stop of a later one if that stopped.
   const Report& report() const { return report_; }
   Timings timings() const;
 

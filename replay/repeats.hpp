@@ -8,6 +8,17 @@
 
 namespace urr::replay {
 
+/// Orders runs of one trace. Of several, the worst is the one reported.
+struct Badness {
+  bool is_wrong = false;
+  bool has_stopped = false;
+  /// Bytes differ for a cause that excuses them, or nothing was compared.
+  bool is_in_doubt = false;
+  bool is_inexact = false;
+
+  auto operator<=>(const Badness&) const = default;
+};
+
 class Repeats {
  public:
   void add(const SharedBoard& run);

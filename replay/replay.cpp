@@ -145,10 +145,9 @@ Report replay(trace::Reader& reader, const Options& options) {
     run();
   }
 
-  // The worst run is the one reported.
   const auto badness = [&](const SharedBoard& board) {
-    return std::tuple(repeats.stable_wrong_bytes(*board) != 0, board->stop.has_value(),
-                      board->differing_bytes != 0, board->mismatches.size != 0);
+    return Badness{repeats.stable_wrong_bytes(*board) != 0, board->stop.has_value(),
+                   board->differing_bytes != 0, board->mismatches.size != 0};
   };
   const SharedBoard& board =
       may_repeat ? runs.front() : *std::ranges::max_element(runs, {}, badness);
