@@ -5,6 +5,7 @@
 #include "analysis/pairing.hpp"
 #include "spirv/formulas.hpp"
 #include "support/elements.hpp"
+#include "support/progress.hpp"
 #include "support/text.hpp"
 
 namespace urr::analysis {
@@ -79,7 +80,11 @@ class Differ {
     } else {
       compare_sequences();
     }
-    for (const auto& [item, blocks] : runs_[0].blocks) compare_blocks(item, blocks);
+    std::uint64_t done = 0;
+    for (const auto& [item, blocks] : runs_[0].blocks) {
+      Progress::of_pass(done++, runs_[0].blocks.size());
+      compare_blocks(item, blocks);
+    }
     for (const auto& [item, allocation] : runs_[0].allocations) compare_changes(allocation);
     for (const auto& [item, allocation] : runs_[0].allocations) compare_frees(allocation);
     add_notes();

@@ -208,8 +208,8 @@ int bench(const BenchArguments& arguments) {
   }
   trace::Reader reader(arguments.file);
   const std::uint64_t calls = reader.summary().calls();
-  std::optional<Progress> progress(std::in_place, calls * (arguments.warmup + arguments.repeat),
-                                   arguments.progress);
+  std::optional<Progress> progress(
+      std::in_place, "timing", calls * (arguments.warmup + arguments.repeat), arguments.progress);
   std::uint64_t done = 0;
   options.on_progress = [&](CallId call) { progress->show(done * calls + number(call)); };
 

@@ -23,6 +23,27 @@ std::string_view verdict_of(const CheckReport& report) {
   return report.incompleteness.empty() ? "clean" : "partial";
 }
 
+int status_of(const CheckReport& report) {
+  if (report.has_errors()) return 1;
+  return report.incompleteness.empty() ? 0 : no_verdict;
+}
+
+/// "3 leaks", "2 uses after free".
+std::string count_of(Finding::Kind kind, std::size_t count) {
+  constexpr auto nouns = std::to_array<std::pair<const char*, const char*>>({
+      {"race", "races"},
+      {"use after free", "uses after free"},
+      {"free in use", "frees in use"},
+      {"access out of range", "accesses out of range"},
+      {"possible race", "possible races"},
+      {"possible use after free", "possible uses after free"},
+      {"possible access out of range", "possible accesses out of range"},
+      {"leak", "leaks"},
+  });
+  const auto [one, several] = nouns.at(static_cast<std::size_t>(kind));
+  return counted(count, one, several);
+}
+
 template <typename Value>
 Json unless_empty(const Value& value) {
   return value != Value{} ? Json(value) : Json();
@@ -105,25 +126,30 @@ void print_text(const CheckReport& report) {
     if (count > most_printed_of_a_kind) {
       print("{}: {} more; --json lists them", name_of(kind), count - most_printed_of_a_kind);
     }
-    found += format("{}{} {}", found.empty() ? "" : ", ", count, name_of(kind));
+    found += format("{}{}", found.empty() ? "" : ", ", count_of(kind, count));
   }
   if (!report.incompleteness.empty()) {
     print("the trace ends early, so leaks were not looked for: {}", report.incompleteness);
   }
-  print("{}: {} in {}", verdict_of(report), found.empty() ? "nothing found" : found,
-        counted(report.commands, "command"));
+  print_toned("", tone_of(status_of(report)), verdict_of(report),
+              format(": {} in {}", found.empty() ? "nothing found" : found,
+                     counted(report.commands, "command")));
+}
+
+CheckReport check_file(const std::string& path) {
+  const Progress progress("checking");
+  trace::Reader reader(path);
+  return analysis::check(reader);
 }
 
 int check(const CheckArguments& arguments) {
-  trace::Reader reader(arguments.file);
-  const CheckReport report = analysis::check(reader);
+  const CheckReport report = check_file(arguments.file);
   if (arguments.json) {
     print_json(report);
   } else {
     print_text(report);
   }
-  if (report.has_errors()) return 1;
-  return report.incompleteness.empty() ? 0 : no_verdict;
+  return status_of(report);
 }
 
 }  // namespace

@@ -24,6 +24,11 @@ std::string_view verdict_of(const DiffReport& report) {
   return is_partial(report) ? "partial" : "same";
 }
 
+int status_of(const DiffReport& report) {
+  if (report.difference) return 1;
+  return is_partial(report) ? no_verdict : 0;
+}
+
 Json text_or_null(const std::string& text) {
   return text.empty() ? Json() : Json(text);
 }
@@ -61,12 +66,15 @@ void print_json(const DiffReport& report) {
 }
 
 void print_text(const DiffArguments& arguments, const DiffReport& report) {
+  const auto print_line = [&](const std::string& text) {
+    print_toned("", tone_of(status_of(report)), verdict_of(report), ": " + text);
+  };
   if (const auto& difference = report.difference) {
-    print("different: {}{}", difference->what,
-          difference->memory.empty()
-              ? ""
-              : format(", in {} from offset {}", counted(difference->bytes, "byte"),
-                       difference->offset));
+    print_line(difference->what +
+               (difference->memory.empty()
+                    ? ""
+                    : format(", in {} from offset {}", counted(difference->bytes, "byte"),
+                             difference->offset)));
     for (const int index : {0, 1}) {
       const Difference::Side& side = difference->sides[index];
       const std::string call = side.call == CallId::none ? "no such call"
@@ -77,8 +85,8 @@ void print_text(const DiffArguments& arguments, const DiffReport& report) {
             side.value);
     }
   } else {
-    print("{}: no difference in {} and {} of data", verdict_of(report),
-          counted(report.calls, "call"), byte_count(report.bytes));
+    print_line(format("no difference in {} and {} of data", counted(report.calls, "call"),
+                      byte_count(report.bytes)));
   }
   for (const int index : {0, 1}) {
     const std::string& reason = report.incompleteness[index];
@@ -87,17 +95,21 @@ void print_text(const DiffArguments& arguments, const DiffReport& report) {
   for (const std::string& note : report.notes) print("note: {}", note);
 }
 
+DiffReport diff_files(const std::array<std::string, 2>& paths) {
+  const Progress progress("comparing");
+  trace::Reader first(paths[0]);
+  trace::Reader second(paths[1]);
+  return analysis::diff(first, second);
+}
+
 int diff(const DiffArguments& arguments) {
-  trace::Reader first(arguments.files[0]);
-  trace::Reader second(arguments.files[1]);
-  const DiffReport report = analysis::diff(first, second);
+  const DiffReport report = diff_files(arguments.files);
   if (arguments.json) {
     print_json(report);
   } else {
     print_text(arguments, report);
   }
-  if (report.difference) return 1;
-  return is_partial(report) ? no_verdict : 0;
+  return status_of(report);
 }
 
 }  // namespace

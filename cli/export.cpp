@@ -123,6 +123,7 @@ int export_trace(const ExportArguments& arguments) {
   const std::string& kind = arguments.format;
   if (!arguments.types.empty() && kind != "npy") throw Error("--as is for --format npy");
   if (!arguments.release.empty() && kind != "cpp") throw Error("--release is for --format cpp");
+  const Progress progress("exporting");
   if (kind == "perfetto")
     return export_perfetto(arguments, arguments.further_files, arguments.filters);
   if (!arguments.further_files.empty()) {

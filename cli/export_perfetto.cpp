@@ -7,7 +7,9 @@ namespace urr::cli {
 namespace {
 
 timeline::ExportedTrace load(const std::string& file, const analysis::Filters& filters) try {
-  const auto loaded = timeline::load_timeline(file);
+  const auto loaded = timeline::load_timeline(file, {}, [](double share) {
+    Progress::of_pass(static_cast<std::uint64_t>(1000 * share), 1000);
+  });
   if (loaded->reader->is_complete() && !loaded->incompleteness.empty()) {
     throw trace::Damaged("{}", loaded->incompleteness);
   }
@@ -40,8 +42,10 @@ int export_perfetto(const ConvertArguments& arguments, const std::vector<std::st
 
   StagedFiles files(path.parent_path(), {.overwrite = arguments.force});
   const Descriptor file = files.create(path.filename());
+  std::uint64_t written = 0;
   const std::uint64_t slices = write_perfetto(traces, [&](std::string_view text) {
     StagedFiles::stop_if_signalled();
+    Progress::of_step(format("exporting: {} written", byte_count(written += text.size())));
     if (!write_all(file.get(), std::as_bytes(std::span(text)))) {
       throw Error("cannot write {}: {}", arguments.output, last_error());
     }

@@ -49,6 +49,7 @@ int write_trace(const SelectionArguments& arguments) {
 }
 
 int extract(const SelectionArguments& arguments) {
+  const Progress progress("extracting");
   return run_on_selection(arguments, [&] { return write_trace(arguments); });
 }
 

@@ -3,9 +3,10 @@
 #include <CLI/CLI.hpp>
 
 #include <list>
+#include <sstream>
 
 #include "support/error.hpp"
-#include "support/system.hpp"
+#include "support/terminal.hpp"
 
 namespace urr::cli {
 namespace {
@@ -14,6 +15,47 @@ namespace {
 std::string refuse_odd_number(const std::string& text) {
   const bool is_plain = !text.empty() && text.find_first_not_of("0123456789.eE+-") == text.npos;
   return is_plain && text.front() != '-' ? "" : format("\"{}\" is no number from 0 up", text);
+}
+
+struct Parser {
+  explicit Parser(const std::vector<CommandEntry>& entries) {
+    app.set_version_flag("--version", "urr " URR_VERSION);
+    app.require_subcommand(0, 1);
+    for (const CommandEntry& entry : entries) {
+      entry.declare(commands.emplace_back(app, entry.name, entry.summary));
+    }
+    // Only now, or a command without a footer would inherit it.
+    app.footer("Run \"urr COMMAND --help\" for a command's options.");
+  }
+
+  CLI::App app{"Record a SYCL or Unified Runtime program, and replay it on any device.", "urr"};
+  std::list<Command> commands;
+};
+
+OptionHelp describe(const CLI::Option& option) {
+  OptionHelp help{.default_value = option.get_default_str(),
+                  .help = option.get_description(),
+                  .is_required = option.get_required(),
+                  .repeats = option.get_expected_max() > 1};
+  for (const std::string& name : option.get_snames()) help.names.push_back("-" + name);
+  for (const std::string& name : option.get_lnames()) help.names.push_back("--" + name);
+  if (help.names.empty()) help.names.push_back(option.get_name());
+  if (option.get_expected_max() == 0) return help;
+  // Such as "FILE" or "TEXT:{light,dark}".
+  const std::string type = option.get_type_name();
+  help.value = type.substr(0, type.find(":{"));
+  if (help.value == type) return help;
+  std::istringstream choices(type.substr(help.value.size() + 2));
+  for (std::string choice; std::getline(choices, choice, ',');) {
+    help.choices.push_back(choice.substr(0, choice.find('}')));
+  }
+  return help;
+}
+
+CommandHelp describe(const CLI::App& app) {
+  CommandHelp help{app.get_name(), app.get_description(), app.get_footer()};
+  for (const CLI::Option* option : app.get_options()) help.options.push_back(describe(*option));
+  return help;
 }
 
 }  // namespace
@@ -85,15 +127,17 @@ bool Command::was_chosen() const {
   return app_->parsed();
 }
 
+std::vector<CommandHelp> describe_commands(const std::vector<CommandEntry>& entries) {
+  const Parser parser(entries);
+  std::vector<CommandHelp> all{describe(parser.app)};
+  for (const CLI::App* command : parser.app.get_subcommands({})) all.push_back(describe(*command));
+  return all;
+}
+
 int run_command(const std::vector<CommandEntry>& entries, int argc, char** argv) {
-  CLI::App app("Record a SYCL or Unified Runtime program, and replay it on any device.", "urr");
-  app.set_version_flag("--version", "urr " URR_VERSION);
-  app.require_subcommand(0, 1);
-  app.footer("Run \"urr COMMAND --help\" for a command's options.");
-  std::list<Command> commands;
-  for (const CommandEntry& entry : entries) {
-    entry.declare(commands.emplace_back(app, entry.name, entry.summary));
-  }
+  Parser parser(entries);
+  CLI::App& app = parser.app;
+  const std::list<Command>& commands = parser.commands;
   const auto chosen = [&] { return std::ranges::find_if(commands, &Command::was_chosen); };
 
   try {
@@ -102,8 +146,8 @@ int run_command(const std::vector<CommandEntry>& entries, int argc, char** argv)
     return app.exit(success);
   } catch (const CLI::ParseError& error) {
     const bool has_command = chosen() != commands.end();
-    tell(format("{}; see \"urr {}--help\"", error.what(),
-                has_command ? app.get_subcommands().front()->get_name() + " " : ""));
+    tell_error(format("{}; see \"urr {}--help\"", error.what(),
+                      has_command ? app.get_subcommands().front()->get_name() + " " : ""));
     return has_command ? chosen()->misuse : usage_error;
   }
   if (chosen() != commands.end()) return chosen()->run();

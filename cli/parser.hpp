@@ -75,6 +75,29 @@ struct CommandEntry {
   void (*declare)(Command&);
 };
 
+/// What the help says of an option, for the man pages and the shells' completion.
+struct OptionHelp {
+  /// With their dashes, or the one name of a positional argument.
+  std::vector<std::string> names;
+  /// What the value is called, such as FILE. Empty for a flag.
+  std::string value;
+  std::vector<std::string> choices;
+  std::string default_value;
+  std::string help;
+  bool is_required = false;
+  bool repeats = false;
+};
+
+struct CommandHelp {
+  std::string name;
+  std::string summary;
+  std::string footer;
+  std::vector<OptionHelp> options;
+};
+
+/// urr itself comes first.
+std::vector<CommandHelp> describe_commands(const std::vector<CommandEntry>& entries);
+
 /// Parses the command line, runs the chosen command, and returns the exit status.
 int run_command(const std::vector<CommandEntry>& entries, int argc, char** argv);
 

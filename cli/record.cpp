@@ -85,7 +85,7 @@ int record(const RecordArguments& arguments) try {
   }
   return capture::record(request);
 } catch (const Error& error) {
-  tell(error.what());
+  tell_error(error.what());
   return capture::recording_failed;
 }
 

@@ -56,7 +56,7 @@ void check_can_write(const std::string& option, const fs::path& path, bool force
 }
 
 Report replay_with_progress(trace::Reader& reader, Options options, bool shows_progress) {
-  Progress progress(reader.summary().calls(), shows_progress);
+  Progress progress("replaying", reader.summary().calls(), shows_progress);
   options.on_progress = [&](CallId call) {
     StagedFiles::stop_if_signalled();
     progress.show(number(call));

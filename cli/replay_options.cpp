@@ -78,27 +78,4 @@ std::vector<replay::Selector> parse_selectors(const std::vector<std::string>& te
   return selectors;
 }
 
-Progress::Progress(std::uint64_t total, bool is_asked_for)
-    : total_(std::max<std::uint64_t>(total, 1)),
-      as_lines_(is_asked_for),
-      on_terminal_(!is_asked_for && isatty(STDERR_FILENO) != 0),
-      next_(is_asked_for ? 0 : now() + 2'000'000'000) {}
-
-Progress::~Progress() {
-  if (is_shown_) std::fputs("\r\x1b[K", stderr);
-}
-
-void Progress::show(std::uint64_t done) {
-  if (now() < next_) return;
-  next_ = now() + 100'000'000;
-  done = std::min(done, total_);
-  if (as_lines_) tell(format("progress {}/{}", done, total_));
-  if (!on_terminal_) return;
-  is_shown_ = true;
-  std::fputs(
-      format("\rurr: {:.0f}%\x1b[K", 100 * static_cast<double>(done) / static_cast<double>(total_))
-          .c_str(),
-      stderr);
-}
-
 }  // namespace urr::cli

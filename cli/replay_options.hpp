@@ -30,22 +30,4 @@ struct RunArguments {
 std::string parse_adapter(const std::string& option, const std::string& value);
 std::vector<replay::Selector> parse_selectors(const std::vector<std::string>& texts);
 
-/// Shows how far long work has come: on a terminal after a moment, in a pipe only if asked.
-class Progress {
- public:
-  Progress(std::uint64_t total, bool is_asked_for);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress();
-
-  void show(std::uint64_t done);
-
- private:
-  std::uint64_t total_;
-  bool as_lines_;
-  bool on_terminal_;
-  bool is_shown_ = false;
-  std::uint64_t next_;
-};
-
 }  // namespace urr::cli

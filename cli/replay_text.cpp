@@ -6,6 +6,10 @@ namespace {
 
 using namespace urr::replay;
 
+std::string label_of(std::string_view label) {
+  return format("{:<11} ", label);
+}
+
 std::string text_of(const Suspect& suspect) {
   if (suspect.call == CallId::none) return "an earlier command";
   return format("call {}{}{}", suspect.call,
@@ -134,11 +138,11 @@ void print_variations(const Report& report, const Options& options) {
 }  // namespace
 
 void print_field(std::string_view label, const std::string& text) {
-  print("{:<11} {}", label, text);
+  print("{}{}", label_of(label), text);
 }
 
 void print_verdict(const Report& report, const Options& options) {
-  print_field("verdict", std::string(name_of(report.verdict)));
+  print_toned(label_of("verdict"), tone_of(exit_status(report.verdict)), name_of(report.verdict));
   print_field("checked", format("{} ({} unchecked)", counted(report.checked_bytes, "byte"),
                                 report.unchecked_bytes));
   if (!report.device.empty()) {

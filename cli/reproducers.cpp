@@ -68,6 +68,7 @@ reproduce::Cut write_selection(const reproduce::Preparation& preparation,
   for (std::size_t index = 0; index < std::min(cut.unchecked.size(), most_told); ++index) {
     tell(format("warning: {}", cut.unchecked[index]));
   }
+  if (!cut.idle.empty()) tell(format("warning: {}", cut.idle));
   if (cut.expected_bytes == 0) {
     tell(
         "warning: the selection has no results to compare, so it can show only a crash, a hang or "
@@ -79,7 +80,7 @@ reproduce::Cut write_selection(const reproduce::Preparation& preparation,
 int run_on_selection(const SelectionArguments& arguments, const std::function<int()>& command) try {
   return command();
 } catch (const reproduce::BadReference& error) {
-  tell(error.what());
+  tell_error(error.what());
   return error.status;
 } catch (const trace::Damaged& error) {
   throw Error("{} is damaged: {}", arguments.file, error.what());

@@ -35,6 +35,7 @@ struct RetargetArguments : ConvertArguments {
 int retarget(const RetargetArguments& arguments) {
   const std::string& target = arguments.target;
   replay::check_target(target);
+  const Progress progress("retargeting");
   trace::Reader reader(arguments.file);
   trace::require_calls(reader);
   const replay::Retargeting result = write_trace(reader, arguments, target);

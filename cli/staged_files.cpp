@@ -4,17 +4,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstdio>
 
 #include "support/error.hpp"
+#include "support/terminal.hpp"
 
 namespace urr::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array ending_signals{SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+constexpr std::array ending_signals{SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGPIPE, SIGXCPU};
 volatile std::sig_atomic_t held_signal = 0;
 
 /// A signal that the caller ignores, as nohup does, stays ignored.
@@ -54,7 +56,9 @@ void StagedFiles::clean_up() {
   if (!staging_.empty()) fs::remove_all(staging_, ignored);
   if (owns_folder_) rmdir(folder_.c_str());
   handle_ending_signals(SIG_DFL);
-  if (held_signal != 0) std::raise(held_signal);
+  if (held_signal == 0) return;
+  clear_status();
+  std::raise(held_signal);
 }
 
 void StagedFiles::stop_if_signalled() {
@@ -72,7 +76,7 @@ void StagedFiles::check_is_free(const fs::path& path) const {
   }
 }
 
-Descriptor StagedFiles::create(const std::string& name) {
+Descriptor StagedFiles::open_new(const std::string& name) {
   stop_if_signalled();
   check_is_free(folder_ / name);
   const fs::path staged = fs::path(staging_) / name;
@@ -83,9 +87,18 @@ Descriptor StagedFiles::create(const std::string& name) {
   return file;
 }
 
+Descriptor StagedFiles::create(const std::string& name) {
+  Descriptor file = open_new(name);
+  streams_.emplace_back(name, fcntl(file.get(), F_DUPFD_CLOEXEC, 0));
+  return file;
+}
+
 void StagedFiles::write(const std::string& name, Bytes bytes) {
-  const Descriptor file = create(name);
-  if (!write_all(file.get(), bytes)) throw cannot_write(folder_ / name);
+  const Descriptor file = open_new(name);
+  // A network file system tells of a full disk only when some descriptor of the file is closed.
+  if (!write_all(file.get(), bytes) || close(dup(file.get())) != 0) {
+    throw cannot_write(folder_ / name);
+  }
 }
 
 void StagedFiles::link(const std::string& name, const std::string& written) {
@@ -98,14 +111,36 @@ void StagedFiles::link(const std::string& name, const std::string& written) {
   names_.push_back(name);
 }
 
+bool StagedFiles::move_into_place(const std::string& name) const {
+  const fs::path from = fs::path(staging_) / name;
+  const fs::path to = folder_ / name;
+  if (name.find('/') != std::string::npos) mkdir(to.parent_path().c_str(), 0700);
+  const auto move = [&](unsigned how) {
+    return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), how) == 0;
+  };
+  // An exchange keeps the old file for take_back. Some file systems know plain renames only.
+  return (overwrite_ && move(RENAME_EXCHANGE)) || move(RENAME_NOREPLACE) ||
+         ((overwrite_ || errno != EEXIST) && move(0));
+}
+
+void StagedFiles::take_back(const std::string& name) const {
+  const fs::path to = folder_ / name;
+  if (std::rename((fs::path(staging_) / name).c_str(), to.c_str()) != 0) unlink(to.c_str());
+  if (name.find('/') != std::string::npos) rmdir(to.parent_path().c_str());
+}
+
 void StagedFiles::commit() {
+  for (const auto& [name, file] : streams_) {
+    if (fdatasync(file.get()) != 0 && errno != EINVAL) throw cannot_write(folder_ / name);
+  }
   stop_if_signalled();
   for (const std::string& name : names_) check_is_free(folder_ / name);
-  for (const std::string& name : names_) {
-    if (name.find('/') != std::string::npos) mkdir((folder_ / name).parent_path().c_str(), 0700);
-    if (std::rename((fs::path(staging_) / name).c_str(), (folder_ / name).c_str()) != 0) {
-      throw cannot_write(folder_ / name);
-    }
+  for (std::size_t moved = 0; moved < names_.size(); ++moved) {
+    if (move_into_place(names_[moved])) continue;
+    const int cause = errno;
+    for (const std::string& name : std::span(names_).first(moved)) take_back(name);
+    errno = cause;
+    throw cannot_write(folder_ / names_[moved]);
   }
   owns_folder_ = false;
 }

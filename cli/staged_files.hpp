@@ -8,8 +8,9 @@
 namespace urr::cli {
 
 /// New files in one folder or its subfolders, which only their owner can read. They get their names
-/// in commit(), and are removed if it is not reached. Meanwhile a signal to end the program is held
-/// back until that is done, so only one may exist at a time. Failures are thrown as Error.
+/// in commit(), all or none, and are removed if it is not reached. Meanwhile a signal to end the
+/// program is held back until that is done, so only one may exist at a time. Failures are thrown as
+/// Error.
 class StagedFiles {
  public:
   struct Options {
@@ -33,6 +34,9 @@ class StagedFiles {
 
  private:
   void check_is_free(const std::filesystem::path& path) const;
+  Descriptor open_new(const std::string& name);
+  bool move_into_place(const std::string& name) const;
+  void take_back(const std::string& name) const;
   void clean_up();
 
   std::filesystem::path folder_;
@@ -40,6 +44,8 @@ class StagedFiles {
   bool overwrite_;
   bool owns_folder_ = false;
   std::vector<std::string> names_;
+  /// The files from create(), to learn of a write that fails only on its way to the disk.
+  std::vector<std::pair<std::string, Descriptor>> streams_;
 };
 
 }  // namespace urr::cli

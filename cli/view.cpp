@@ -67,8 +67,10 @@ int view(const ViewArguments& arguments) {
   for (std::string& word : words) pointers.push_back(word.data());
   pointers.push_back(nullptr);
   execv(program.c_str(), pointers.data());
-  throw Unsupported("cannot start {}: {}; urr is built with its viewer where Qt 6 is found",
-                    program, last_error());
+  throw Unsupported(
+      "cannot start the viewer {}: {}; install the package urr-viewer, or build urr where Qt 6.5 "
+      "or later is found",
+      program, last_error());
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "adapters/translate/client.hpp"
 #include "adapters/translate/targets.hpp"
 #include "replay/device_code.hpp"
+#include "support/progress.hpp"
 #include "support/text.hpp"
 #include "trace/copy.hpp"
 #include "trace/cursor.hpp"
@@ -121,6 +122,7 @@ class Retargeter {
   void build(const Call& call, Program& program) try {
     program.unsupported.clear();
     if (program.modules.empty()) return;
+    Progress::of_step(format("translating the program of call {}", call.id));
     const translate::Bundle bundle = translate::translate(request_for(program));
     for (const translate::Kernel& kernel : bundle.kernels) {
       if (!kernel.unsupported.empty()) program.unsupported[kernel.name] = kernel.unsupported;

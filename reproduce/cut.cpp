@@ -1,9 +1,12 @@
 #include "reproduce/cut.hpp"
 
+#include <ranges>
+
 #include "analysis/dependencies.hpp"
 #include "replay/contents.hpp"
 #include "reproduce/edited_call.hpp"
 #include "reproduce/note_writer.hpp"
+#include "support/text.hpp"
 #include "trace/completions.hpp"
 
 namespace urr::reproduce {
@@ -54,6 +57,7 @@ class Cutter {
   }
 
   void visit(const fb::Note& note, Bytes buffer) {
+    look_for_effect(note);
     const State::Update update = state_.add(note, buffer);
     switch (note.body_type()) {
       case fb::Body::Source:
@@ -85,6 +89,7 @@ class Cutter {
         add_unchecked(call,
                       "it had not finished where the recording ends, so its results are unknown");
     }
+    warn_of_idle_launches();
     notes_.add(fb::CreateEnd(notes_.builder, 0, true, latest_time_));
     writer_->finish();
     return std::move(cut_);
@@ -202,6 +207,7 @@ class Cutter {
 
   void add_command(const trace::Call& call, const Command& command, CallId added) {
     numbers_[call.id] = added;
+    if (command.runs_kernels) effects_[call.id] = Effect::unknown;
     busy_queues_.insert(call.arguments.get(Field::hQueue));
     unfinished_[call.id] =
         command.runs_kernels || std::ranges::any_of(command.parts, &Part::writes);
@@ -218,6 +224,46 @@ class Cutter {
   void add_unchecked(CallId original, const std::string& reason, std::uint64_t bytes = 0) {
     notes_.add_problem(fb::Severity::unchecked, renumbered(number(original)), reason, bytes);
     cut_.unchecked.push_back(format("call {}: {}", original, reason));
+  }
+
+  /// Compares a kept launch's results with what the memory held, so it must precede State::add.
+  void look_for_effect(const fb::Note& note) {
+    const fb::Output* output = note.body_as_Output();
+    const fb::Change* change = note.body_as_Change();
+    if (output == nullptr && (change == nullptr || change->writer() == fb::Writer::host)) return;
+    const CallId call{output != nullptr ? output->call() : change->call()};
+    const auto effect = effects_.find(call);
+    if (effect == effects_.end() || effect->second == Effect::some) return;
+    const State::Update subject = state_.subject_of(note);
+    if (subject.memory == nullptr) return;
+    effect->second = Effect::none;
+    const fb::Contents* contents = output != nullptr ? output->contents() : change->contents();
+    if (contents == nullptr) return;
+    Pieces after;
+    const Ranges written = after.put(*contents, -subject.address) & reach_of(call, subject.memory);
+    for (const Ranges& portion : in_portions(written)) {
+      const auto differs = [&](Range range) {
+        return after.read(*source_.reader, range, {}) != state_.read(*subject.memory, range);
+      };
+      if (std::ranges::none_of(portion, differs)) continue;
+      effect->second = Effect::some;
+      return;
+    }
+  }
+
+  void warn_of_idle_launches() {
+    const auto effects = std::views::values(effects_);
+    const auto idle = std::ranges::find(effects, Effect::none);
+    if (idle == effects.end()) return;
+    const CallId first = idle.base()->first;
+    const std::uint64_t others = std::ranges::count(effects, Effect::none) - 1;
+    const std::string reason = format(
+        "it leaves memory as it was{}, so a match does not show that it ran; select the launch "
+        "that first wrote those values",
+        others != 0 ? format(" (like {})", counted(others, "later launch", "later launches")) : "");
+    // Where no launch shows anything, each replay must say so.
+    if (std::ranges::count(effects, Effect::some) == 0) return add_unchecked(first, reason);
+    cut_.idle = format("call {}: {}", first, reason);
   }
 
   /// What notes call the memory's first byte.
@@ -371,6 +417,9 @@ class Cutter {
   /// Of kept commands: the new numbers, and whether those in flight write memory.
   std::unordered_map<CallId, CallId> numbers_;
   std::map<CallId, bool> unfinished_;
+  /// Of kept launches: whether the results that a replay will compare differ from the inputs.
+  enum class Effect : std::uint8_t { unknown, none, some };
+  std::map<CallId, Effect> effects_;
   /// The notes of a kept command may still follow.
   bool has_just_completed_ = false;
   std::set<Handle> busy_queues_;

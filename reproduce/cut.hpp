@@ -32,6 +32,8 @@ struct Cut {
   std::uint64_t expected_bytes = 0;
   /// What the new trace's own replay will list as unchecked, each with its original call.
   std::vector<std::string> unchecked;
+  /// A warning if some launches change nothing while others do. If none does, it is unchecked.
+  std::string idle;
 };
 
 /// Finishes the writer. `step` is called often, and may throw. Throws Damaged.

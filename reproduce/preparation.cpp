@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "support/progress.hpp"
 #include "support/text.hpp"
 #include "trace/copy.hpp"
 
@@ -77,7 +78,10 @@ replay::Report Preparation::save(trace::Reader& reader, Range calls) {
   options.save = file_.emplace(options_.folder).path();
   options.save_first = CallId{calls.begin};
   options.save_last = CallId{calls.end - 1};
-  options.on_progress = [this](CallId) { options_.step(); };
+  options.on_progress = [&](CallId call) {
+    Progress::of_pass(number(call), reader.summary().calls());
+    options_.step();
+  };
   return replay::replay(reader, options);
 }
 

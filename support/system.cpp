@@ -11,6 +11,7 @@
 #include <ctime>
 
 #include "support/error.hpp"
+#include "support/terminal.hpp"
 #include "support/text.hpp"
 
 namespace urr {
@@ -86,6 +87,7 @@ bool write_all(int descriptor, Bytes bytes) {
 }
 
 void tell(std::string_view message) {
+  clear_status();
   const std::string line = format("urr: {}\n", printable(message));
   write_all(STDERR_FILENO, std::as_bytes(std::span(line)));
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "support/progress.hpp"
 #include "trace/reader.hpp"
 #include "trace/writer.hpp"
 
@@ -14,6 +15,7 @@ inline void copy_data(Reader& reader, Writer& writer, const std::function<void()
   for (std::uint64_t offset = 0; offset < reader.data_size(); offset += part_size) {
     const schema::Extent part{offset, std::min(part_size, reader.data_size() - offset)};
     writer.add_data(reader.read({&part, 1}));
+    Progress::of_pass(offset, reader.data_size());
     step();
   }
 }

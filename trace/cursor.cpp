@@ -1,6 +1,7 @@
 #include "trace/cursor.hpp"
 
 #include "support/limits.hpp"
+#include "support/progress.hpp"
 #include "trace/validation.hpp"
 #include "trace/varint.hpp"
 
@@ -10,6 +11,7 @@ bool Cursor::next() try {
   while (records_.empty()) {
     if (!damage_.empty() || next_batch_ == end_batch_) return false;
     load_batch(reader_->batches_[next_batch_++]);
+    if (!own_file_) Progress::of_pass(position_, reader_->file_size());
   }
   take_record();
   return true;

@@ -125,10 +125,12 @@ int main(int argc, char** argv) {
     urr::tell("start the viewer with \"urr view FILE...\"");
     return usage_error;
   }
-  if (!options.one("screenshot").isEmpty()) qputenv("QT_QPA_PLATFORM", "offscreen");
+  // "urr doctor" asks only whether Qt starts.
+  const bool only_checks = !options.one("check").isEmpty();
+  if (only_checks || !options.one("screenshot").isEmpty()) qputenv("QT_QPA_PLATFORM", "offscreen");
   qInstallMessageHandler(handle_message);
   int only_its_name = 1;
   const QApplication application(only_its_name, argv);
   ensure_fonts();
-  return run(options);
+  return only_checks ? 0 : run(options);
 }

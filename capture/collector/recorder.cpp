@@ -7,6 +7,8 @@
 
 #include "capture/collector/program.hpp"
 #include "capture/collector/recording.hpp"
+#include "support/terminal.hpp"
+#include "support/text.hpp"
 
 namespace urr::capture {
 namespace {
@@ -45,6 +47,7 @@ class Recorder {
     is_interrupted_ = program_.handle_signals() || is_interrupted_;
     admit_guests();
     close_ended();
+    show_finishing();
     take_reports();
     if (!recordings_.empty() || !program_.wait_status()) {
       last_busy_ = now();
@@ -71,6 +74,16 @@ class Recorder {
         recording.close({.stopped = "\"urr record\" was interrupted"});
       }
     }
+  }
+
+  /// Not while a recorded process may still write to the terminal.
+  void show_finishing() {
+    if (!program_.wait_status() || recordings_.size() == shown_as_finishing_ ||
+        recordings_.empty() || !std::ranges::all_of(recordings_, &Recording::is_closed)) {
+      return;
+    }
+    shown_as_finishing_ = recordings_.size();
+    show_status(format("finishing {}", counted(recordings_.size(), "trace")));
   }
 
   void take_reports() {
@@ -167,6 +180,7 @@ class Recorder {
   std::map<pid_t, std::string> orphans_;
   std::uint64_t last_busy_ = now();
   bool is_interrupted_ = false;
+  std::size_t shown_as_finishing_ = 0;
   /// --ranks has left out a process, and one of a rank that is not urr's own.
   bool has_declined_ = false;
   bool has_declined_another_ = false;

@@ -133,6 +133,21 @@ TEST_CASE("a launch stands alone whichever way it gets to its memory") {
   box.expect("diverged", {}, without_kernels);
 }
 
+TEST_CASE("a launch that rewrites the same values gets a warning, and the first such launch none") {
+  const Sandbox box;
+  record_whole(box, ur_case("same_values_written_again"), GENERATE("all", "observed"));
+  const auto warns = ContainsSubstring("leaves memory as it was");
+  // On device memory, and then on shared.
+  for (const int first : {1, 3}) {
+    CHECK_THAT(extract(box, {"--launch", std::to_string(first)}).err, !warns);
+    box.expect("diverged", {}, without_kernels);
+    CHECK_THAT(extract(box, {"--launch", std::to_string(first + 1)}).err, warns);
+    CHECK_THAT(box.expect("unchecked", {"--strict"}, without_kernels).report.dump(), warns);
+  }
+  CHECK_THAT(extract(box, {"--kernel", "iota"}).err, warns && ContainsSubstring("1 later launch"));
+  box.expect("match", {"--strict"});
+}
+
 TEST_CASE("memory that a selection does not need is left out") {
   const Sandbox box;
   record_whole(box, ur_case("same_noise_uploaded_again"), "all");

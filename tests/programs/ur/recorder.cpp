@@ -23,6 +23,15 @@ URR_CASE(chain_on_device_memory, match) {
   expect_each(session.read(data), [](Word i) { return 4 * i + 6; });
 }
 
+URR_CASE(same_values_written_again, match) {
+  const Session session;
+  for (const auto type : {UR_USM_TYPE_DEVICE, UR_USM_TYPE_SHARED}) {
+    const Usm data = session.allocate(type, count);
+    for (int round = 0; round < 2; ++round) session.run("iota", count, data, 5);
+    expect_each(session.read(data), [](Word i) { return i + 5; });
+  }
+}
+
 URR_CASE(blend_on_shared_memory, match) {
   const Session session;
   const Usm out = session.allocate(UR_USM_TYPE_SHARED, count);
