@@ -22,6 +22,8 @@ add_subdirectory(cli)
 add_subdirectory(viewer)
 add_subdirectory(adapters/translate)
 add_subdirectory(adapters)
+add_subdirectory(reader)
+add_subdirectory(packaging)
 add_subdirectory(samples)
 
 if(URR_BUILD_TESTS)

@@ -42,7 +42,4 @@ add_library(
   transfers.cpp
   usm.cpp)
 target_link_libraries(urr_replay PUBLIC urr_analysis urr_runtime urr_translate_client)
-# The runtime to fall back on where the caller's environment names none.
-set_source_files_properties(backend.cpp PROPERTIES COMPILE_DEFINITIONS
-                                                   URR_RUNTIME_DIR="${URR_RUNTIME_DIR}")
 urr_use_precompiled_headers(urr_replay)

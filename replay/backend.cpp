@@ -19,12 +19,8 @@ using namespace schema;
 void* open_loader() {
   constexpr int mode = RTLD_NOW | RTLD_GLOBAL;
   if (void* loader = dlopen(runtime::loader_soname, mode)) return loader;
-  const std::string why = dlerror();
-  if (void* loader =
-          dlopen(format("{}/{}", URR_RUNTIME_DIR, runtime::loader_soname).c_str(), mode)) {
-    return loader;
-  }
-  throw Unsupported("cannot load the UR loader ({}); add a oneAPI runtime to LD_LIBRARY_PATH", why);
+  throw Unsupported("cannot load the UR loader ({}); add a oneAPI runtime to LD_LIBRARY_PATH",
+                    dlerror());
 }
 
 std::vector<Handle> platforms_of(const runtime::Runtime& runtime, Handle adapter) {

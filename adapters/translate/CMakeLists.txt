@@ -23,26 +23,35 @@ endforeach()
 find_program(URR_LLD NAMES ld.lld-19 ld.lld PATHS /opt/rocm/llvm/bin)
 find_file(URR_OCML ocml.bc HINTS ${CMAKE_PREFIX_PATH} ENV ROCM_PATH PATHS /opt/rocm
           PATH_SUFFIXES lib/amdgcn/bitcode amdgcn/bitcode)
+
+# urr-translate finds its tools under lib/urr/translator, so that it holds no path of this machine.
+set(tools "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/translator")
+file(MAKE_DIRECTORY "${tools}/bin" "${tools}/share")
+file(CREATE_LINK "${URR_LLVM_SPIRV}" "${tools}/bin/llvm-spirv-19" SYMBOLIC)
+file(CREATE_LINK "${URR_LIBDEVICE}" "${tools}/share/libdevice.10.bc" SYMBOLIC)
 if(URR_LLD AND URR_OCML)
-  set(amd_tools "URR_LLD=\"${URR_LLD}\"" "URR_OCML=\"${URR_OCML}\"")
+  cmake_path(REPLACE_FILENAME URR_OCML ockl.bc OUTPUT_VARIABLE ockl)
+  file(CREATE_LINK "${URR_LLD}" "${tools}/bin/ld.lld" SYMBOLIC)
+  file(CREATE_LINK "${URR_OCML}" "${tools}/share/ocml.bc" SYMBOLIC)
+  file(CREATE_LINK "${ockl}" "${tools}/share/ockl.bc" SYMBOLIC)
 else()
   urr_leave_out("translating for AMD GPUs" "ld.lld or ROCm's ocml.bc was not found")
-  set(amd_tools "URR_LLD=\"ld.lld\"" "URR_OCML=\"ocml.bc\"")
 endif()
 
-# add_target(NAME OPTIONS clang-option... DEFINITIONS definition...)
+# add_target(NAME OPTIONS clang-option...)
 # Compiles library/NAME.cu, and builds the bitcode into compiler/NAME_target.cpp. The library stays
 # unoptimised here: the translator optimises the little that a module uses.
 function(add_target name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "OPTIONS;DEFINITIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "OPTIONS")
   set(bitcode "${CMAKE_CURRENT_BINARY_DIR}/${name}_builtins.bc")
+  # The bitcode keeps its source's name, which therefore must not be absolute.
+  file(RELATIVE_PATH source "${CMAKE_CURRENT_BINARY_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}/library/${name}.cu")
   add_custom_command(
     OUTPUT "${bitcode}"
     COMMAND "${URR_CLANG}" -x c++ -std=c++20 ${arg_OPTIONS} -ffreestanding -nostdinc -fno-exceptions
             -fconvergent-functions -ffp-contract=off -fno-strict-aliasing -O2
             -Xclang -disable-llvm-passes -Wall -Wextra -Werror "-I${PROJECT_SOURCE_DIR}"
-            -MD -MF "${bitcode}.d" -emit-llvm -c "${CMAKE_CURRENT_SOURCE_DIR}/library/${name}.cu"
-            -o "${bitcode}"
+            -MD -MF "${bitcode}.d" -emit-llvm -c "${source}" -o "${bitcode}"
     DEPENDS library/${name}.cu
     DEPFILE "${bitcode}.d"
     COMMENT "Compiling the builtin library for ${name}"
@@ -50,7 +59,7 @@ function(add_target name)
   string(TOUPPER "URR_${name}_BUILTINS" macro)
   target_sources(urr-translate PRIVATE compiler/${name}_target.cpp)
   set_source_files_properties(compiler/${name}_target.cpp PROPERTIES
-    COMPILE_DEFINITIONS "${macro}=\"${bitcode}\";${arg_DEFINITIONS}" OBJECT_DEPENDS "${bitcode}")
+    COMPILE_DEFINITIONS "${macro}=\"${bitcode}\"" OBJECT_DEPENDS "${bitcode}")
 endfunction()
 
 add_executable(urr-translate
@@ -62,11 +71,7 @@ target_include_directories(urr-translate SYSTEM PRIVATE "${URR_LLVM_INCLUDE_DIR}
 target_link_libraries(urr-translate PRIVATE urr_translate_client CLI11::CLI11 "${URR_LLVM_LIBRARY}")
 # Nearly all its time is spent inside LLVM's library, so optimising it would only slow the build.
 target_compile_options(urr-translate PRIVATE -O0)
-set_source_files_properties(compiler/source.cpp PROPERTIES
-  COMPILE_DEFINITIONS "URR_LLVM_SPIRV=\"${URR_LLVM_SPIRV}\"")
 add_target(cuda
-  OPTIONS --target=nvptx64-nvidia-cuda -march=sm_70 -Xclang -target-feature -Xclang +ptx70
-  DEFINITIONS "URR_LIBDEVICE=\"${URR_LIBDEVICE}\"")
+  OPTIONS --target=nvptx64-nvidia-cuda -march=sm_70 -Xclang -target-feature -Xclang +ptx70)
 add_target(hip
-  OPTIONS --target=amdgcn-amd-amdhsa -mcpu=gfx900 -mcode-object-version=4 -nogpulib -fno-math-errno
-  DEFINITIONS ${amd_tools})
+  OPTIONS --target=amdgcn-amd-amdhsa -mcpu=gfx900 -mcode-object-version=4 -nogpulib -fno-math-errno)

@@ -124,8 +124,9 @@ fs::path find_translator() {
     if (access(candidate.c_str(), X_OK) == 0) return candidate;
   }
   throw TranslationError(
-      "these kernels are SPIR-V, and urr-translate was not found; name it in URR_TRANSLATOR, or "
-      "run \"urr retarget\" on a machine that has it");
+      "urr-translate, which turns SPIR-V into a GPU's code, was not found; install the package "
+      "urr-translator, name the program in URR_TRANSLATOR, or run \"urr retarget\" on a machine "
+      "that has it");
 }
 
 fs::path cache_directory() {

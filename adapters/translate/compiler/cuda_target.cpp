@@ -56,7 +56,10 @@ class CudaTarget final : public Target {
   std::vector<std::unique_ptr<llvm::Module>> load_vendor_libraries(
       llvm::LLVMContext& context) const override {
     std::vector<std::unique_ptr<llvm::Module>> libraries;
-    libraries.push_back(load_library(find_tool("URR_LIBDEVICE", URR_LIBDEVICE), context));
+    const std::string math =
+        find_tool("URR_LIBDEVICE", "share/libdevice.10.bc",
+                  {"/usr/local/cuda/nvvm/libdevice", "/usr/lib/nvidia-cuda-toolkit/libdevice"});
+    libraries.push_back(load_library(math, context));
     return libraries;
   }
 

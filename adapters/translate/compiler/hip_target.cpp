@@ -120,7 +120,9 @@ class HipTarget final : public Target {
 
   std::vector<std::unique_ptr<llvm::Module>> load_vendor_libraries(
       llvm::LLVMContext& context) const override {
-    const std::filesystem::path math = find_tool("URR_OCML", URR_OCML);
+    const std::filesystem::path math =
+        find_tool("URR_OCML", "share/ocml.bc",
+                  {"/opt/rocm/amdgcn/bitcode", "/usr/lib/x86_64-linux-gnu/amdgcn/bitcode"});
     std::vector<std::unique_ptr<llvm::Module>> libraries;
     libraries.push_back(load_library(math, context));
     libraries.push_back(load_library(math.parent_path() / "ockl.bc", context));
@@ -183,10 +185,11 @@ class HipTarget final : public Target {
     }
     const std::string object = generate_code(module, machine(), CodeKind::object);
     // The linker tells its flavour by the name that it is started with, unless it is told.
-    const ProcessResult linked =
-        run_process({find_tool("URR_LLD", URR_LLD), "-flavor", "gnu", "-shared", "--no-undefined",
-                     "--threads=1", "/dev/stdin", "-o", "-"},
-                    std::as_bytes(std::span(object)));
+    const std::string linker = find_tool(
+        "URR_LLD", "bin/ld.lld", {"/usr/lib/llvm-19/bin", "/opt/rocm/llvm/bin", "/usr/bin"});
+    const ProcessResult linked = run_process({linker, "-flavor", "gnu", "-shared", "--no-undefined",
+                                              "--threads=1", "/dev/stdin", "-o", "-"},
+                                             std::as_bytes(std::span(object)));
     if (linked.status != 0) throw TranslationError("the code does not link: " + linked.errors);
     return {reinterpret_cast<const char*>(linked.output.data()), linked.output.size()};
   }

@@ -150,7 +150,7 @@ class Diagnostics {
 std::unique_ptr<llvm::Module> read_source(llvm::LLVMContext& context,
                                           std::span<const SourceModule> modules) {
   if (modules.empty()) throw TranslationError("there is no module to translate");
-  const std::string reader = find_tool("URR_LLVM_SPIRV", URR_LLVM_SPIRV);
+  const std::string reader = find_tool("URR_LLVM_SPIRV", "bin/llvm-spirv-19", {"/usr/bin"});
   Diagnostics diagnostics(context);
   std::unique_ptr<llvm::Module> linked;
   for (std::size_t i = 0; i < modules.size(); ++i) {

@@ -20,24 +20,25 @@
 
 namespace urr::translate {
 
-/// The file that `variable` names if it is set. Otherwise the file that the build found, or one
-/// of the same name beside this program.
-inline std::string find_tool(const char* variable, const std::filesystem::path& configured) {
+/// The file that `variable` names if it is set. Otherwise `file` under lib/urr/translator, where a
+/// build has a link to it and an install a copy, or else in one of the system's `folders`.
+inline std::string find_tool(const char* variable, const std::filesystem::path& file,
+                             std::initializer_list<std::filesystem::path> folders) {
   const auto exists = [](const std::string& path) { return access(path.c_str(), R_OK) == 0; };
   if (const char* chosen = std::getenv(variable); chosen != nullptr && *chosen != '\0') {
     if (exists(chosen)) return chosen;
     throw TranslationError(std::string(variable) + " names " + chosen + ", which cannot be read");
   }
-  if (exists(configured)) return configured;
   std::error_code ignored;
-  std::string beside = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() /
-                       configured.filename();
-  if (exists(beside)) return beside;
-  throw TranslationError("the translator needs " + configured.filename().string() +
-                         (configured.is_absolute()
-                              ? ", which is no longer at " + configured.string()
-                              : ", which the build did not find") +
-                         "; name it in " + variable);
+  const std::filesystem::path own =
+      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() /
+      "lib/urr/translator" / file;
+  if (exists(own)) return own;
+  for (const std::filesystem::path& folder : folders) {
+    if (exists(folder / file.filename())) return folder / file.filename();
+  }
+  throw TranslationError("the translator needs " + file.filename().string() + ", which is not in " +
+                         own.parent_path().string() + "; name it in " + variable);
 }
 
 }  // namespace urr::translate
