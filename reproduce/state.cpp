@@ -2,6 +2,7 @@
 
 #include "analysis/dependencies.hpp"
 #include "replay/contents.hpp"
+#include "support/limits.hpp"
 #include "trace/completions.hpp"
 
 namespace urr::reproduce {
@@ -123,6 +124,10 @@ void State::add_initial_contents(const trace::Call& call) {
               .first;
   const Box host = initial_contents(call.arguments);
   if (made_ == nullptr || host.ranges().empty()) return;
+  if (host.height * host.depth > limits::rows) {
+    throw Unsupported("call {} makes an image with more than the limit of {} rows", call.id,
+                      limits::rows);
+  }
   const Pieces given = input_contents();
   Pieces& pieces = contents(*made_);
   for (std::uint64_t row = 0; row < host.height * host.depth; ++row) {

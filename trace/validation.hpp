@@ -20,7 +20,7 @@ void validate(const fb::Note& note, std::size_t record_size, std::uint64_t data_
 /// A FlatBuffer's verifier does not look at the alignment of a vector's elements.
 template <typename T>
 bool is_aligned(const flatbuffers::Vector<T>* vector) {
-  return vector == nullptr || vector->size() == 0 || address_of(vector->Data()) % 8 == 0;
+  return vector == nullptr || vector->empty() || address_of(vector->Data()) % 8 == 0;
 }
 
 }  // namespace urr::trace
