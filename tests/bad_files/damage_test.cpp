@@ -83,7 +83,8 @@ Reading read(Bytes bytes) {
     const Call* call = cursor.call();
     if (call == nullptr) continue;
     const Blob module = reader->read(call->arguments.array<schema::Extent>(Field::pIL));
-    reading.is_right &= module == module_of(++reading.calls) && call->stamp.entry == reading.calls;
+    ++reading.calls;
+    reading.is_right &= module == module_of(reading.calls) && call->stamp.entry == reading.calls;
   }
   reading.is_right &= reader->summary().calls() == reading.calls;
   return reading;

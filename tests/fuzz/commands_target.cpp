@@ -52,11 +52,12 @@ void fuzz_commands(Bytes input) try {
       analysis::diff(reader, other);
       return;
     }
-    case 3:
-      write_perfetto(
-          *timeline::load_timeline(file.path()), [](CallId) { return true; },
-          [](std::string_view) {});
+    case 3: {
+      const timeline::ExportedTrace whole{timeline::load_timeline(file.path()),
+                                          [](CallId) { return true; }};
+      timeline::write_perfetto({&whole, 1}, [](std::string_view) {});
       return;
+    }
     case 4: export_cpp(reader, {&schema::api.releases.front()}, folder, no_step); return;
     case 5:
       export_npy(reproduce::Source::of(reader), analysis::Selection(reader, {}), nullptr, {},
