@@ -104,7 +104,9 @@ bool Program::handle_signals() {
     if (number == SIGCHLD || number == SIGPIPE || number == SIGXFSZ) continue;
     asked_to_stop = wait_status_.has_value();
     // The terminal sends its signals to the program too; one from kill() reached urr alone.
-    if (!wait_status_ && signal.ssi_code != SI_KERNEL) kill(pid_, number);
+    // So did a hang-up, which goes to the session's leader.
+    const bool is_hang_up = number == SIGHUP && getsid(0) == getpid();
+    if (!wait_status_ && (signal.ssi_code != SI_KERNEL || is_hang_up)) kill(pid_, number);
   }
   just_ended_.clear();
   int status = 0;

@@ -150,6 +150,7 @@ class Recorder {
                  some_of(escaped_), collector_variable));
     }
     std::vector<std::string> names;
+    names.reserve(orphans_.size());
     for (const auto& [pid, name] : orphans_) names.push_back(format("{} ({})", name, pid));
     if (names.empty()) return;
     tell(format("the program left {} running, unrecorded from now on; --linger waits longer",
