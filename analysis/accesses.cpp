@@ -508,6 +508,12 @@ void Accesses::add(const fb::Note& note) {
     }
   } else if (const fb::Change* change = note.body_as_Change()) {
     scan_contents(change->contents(), pointers_[at(change->allocation())]);
+  } else if (const fb::Preset* preset = note.body_as_Preset()) {
+    const auto runs = trace::span_of(preset->contents()->runs());
+    if (runs.empty()) return;
+    scan_contents(
+        preset->contents(),
+        pointers_[preset->mem() != 0 ? find_mem(preset->mem()).first : at(runs.front().address())]);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "analysis/check.hpp"
 
 #include "analysis/races.hpp"
+#include "analysis/selection.hpp"
 #include "support/text.hpp"
 #include "trace/cursor.hpp"
 
@@ -74,7 +75,7 @@ class Checker {
     }
     if (!cursor.damage().empty()) report_.incompleteness = cursor.damage();
     if (report_.incompleteness.empty()) report_.incompleteness = reader_->incompleteness();
-    if (report_.incompleteness.empty() && !is_extract_) add_leaks();
+    if (report_.incompleteness.empty() && !origins_.is_extract()) add_leaks();
 
     for (Group& group : groups_) report_.findings.push_back(std::move(group.finding));
     std::ranges::stable_sort(report_.findings, {}, &Finding::kind);
@@ -108,7 +109,13 @@ class Checker {
   }
 
   void add(const fb::Note& note) {
-    is_extract_ = is_extract_ || note.body_as_Origin() != nullptr;
+    origins_.add(note);
+    const fb::Process* process = note.body_as_Process();
+    if (process != nullptr && process->no_data() && reader_->summary().inspects_addresses) {
+      note_gap(CallId{1},
+               "the trace was recorded with --no-data, so what kernels reach through "
+               "pointers in memory is unknown");
+    }
     accesses_.add(note);
   }
 
@@ -117,7 +124,10 @@ class Checker {
     Thread* thread = threads_.empty() ? nullptr : &threads_[call.stamp.thread];
     if (thread != nullptr && !std::exchange(thread->has_begun, true))
       thread->assumed.add(ordering_.known_to(1));
-    if (role == Role::set_argument) {
+    // At a window's end, urr reads variables after a wait of its own, which is no edge.
+    const bool is_added = origins_.take() == CallId::none && origins_.is_extract();
+    if (role == Role::set_argument ||
+        (is_added && call.function() == Function::urEnqueueDeviceGlobalVariableRead)) {
       accesses_.add(call);
     } else if (call.stamp.failed()) {
       add_failure(call, role);
@@ -533,7 +543,7 @@ class Checker {
   bool has_met_binary_ = false;
   bool has_assumed_order_ = false;
   bool was_cut_short_ = false;
-  bool is_extract_ = false;
+  Origins origins_;
 
   CheckReport report_;
   std::deque<Group> groups_;

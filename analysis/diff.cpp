@@ -69,6 +69,11 @@ bool are_in_one_place(const Value& left, const Value& right) {
   return left.field == right.field && left.parent == right.parent && left.index == right.index;
 }
 
+bool has_data(const trace::Reader& reader) {
+  const fb::Process* process = reader.summary().process();
+  return process == nullptr || !process->no_data();
+}
+
 class Differ {
  public:
   Differ(trace::Reader& first, trace::Reader& second) : runs_{Outline(first), Outline(second)} {}
@@ -85,7 +90,11 @@ class Differ {
       Progress::of_pass(done++, runs_[0].blocks.size());
       compare_blocks(item, blocks);
     }
-    for (const auto& [item, allocation] : runs_[0].allocations) compare_changes(allocation);
+    if (has_data(runs_[0].reader) && has_data(runs_[1].reader)) {
+      for (const auto& [item, allocation] : runs_[0].allocations) compare_changes(allocation);
+    } else {
+      report_.notes.emplace_back("a trace was recorded with --no-data, so no memory was compared");
+    }
     for (const auto& [item, allocation] : runs_[0].allocations) compare_frees(allocation);
     add_notes();
     return std::move(report_);

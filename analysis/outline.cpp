@@ -75,6 +75,9 @@ class Outline::Builder {
     if (info(function).role == Role::free) free(call);
     const Address target = record.get(Field::pDst) | record.get(Field::ppRetMap);
     if (target != 0 || info(function).role == Role::run_graph) targets_[id] = {target, 0};
+    if (info(call.function()).is_command()) {
+      for (Block& block : std::exchange(presets_, {})) file(std::move(block), id);
+    }
     if (auto inputs = inputs_.extract(call.stamp.thread)) {
       Base base{record.get(Field::pSrc) | record.get(Field::pMappedPtr) | record.get(Field::pHost) |
                 record.child(Field::pProperties).get(Field::pHost)};
@@ -92,7 +95,11 @@ class Outline::Builder {
       file(block_of(Block::Role::download, *download->contents(), 0), target->first,
            target->second);
     } else if (const fb::Output* output = note.body_as_Output()) {
-      add_output(*output);
+      // The results at a window's end belong to no one command.
+      file(device_block(Block::Role::output, output->mem(), *output->contents()),
+           output->call() != 0 ? item_of(output->call()) : out_.items.size() - 1);
+    } else if (const fb::Preset* preset = note.body_as_Preset()) {
+      presets_.push_back(device_block(Block::Role::host_write, preset->mem(), *preset->contents()));
     } else if (const fb::Change* change = note.body_as_Change()) {
       const auto* slot = live_.find(change->allocation());
       if (slot == nullptr || change->contents() == nullptr) return;
@@ -137,16 +144,18 @@ class Outline::Builder {
     out_.blocks[item].push_back(std::move(block));
   }
 
-  void add_output(const fb::Output& output) {
-    const ItemId item = item_of(output.call());
-    const auto runs = trace::span_of(output.contents()->runs());
-    if (item == no_item || runs.empty()) return;
-    const auto* slot = output.mem() == 0 ? live_.find(runs.front().address()) : nullptr;
-    Block block = block_of(Block::Role::output, *output.contents(),
-                           slot != nullptr ? slot->entry->addresses.begin : 0);
+  Block device_block(Block::Role role, Handle mem, const fb::Contents& contents) {
+    const auto runs = trace::span_of(contents.runs());
+    const auto* slot = mem == 0 && !runs.empty() ? live_.find(runs.front().address()) : nullptr;
+    Block block = block_of(role, contents, slot != nullptr ? slot->entry->addresses.begin : 0);
+    block.object = slot != nullptr ? slot->entry->item : object(HandleType::mem, mem).item;
+    return block;
+  }
+
+  void file(Block block, ItemId item) {
+    if (item >= out_.items.size() || block.object == no_item || block.runs.empty()) return;
     block.item = item;
-    block.object = slot != nullptr ? slot->entry->item : object(HandleType::mem, output.mem()).item;
-    if (block.object != no_item) out_.blocks[item].push_back(std::move(block));
+    out_.blocks[item].push_back(std::move(block));
   }
 
   ItemId item_of(std::uint64_t call) const {
@@ -349,6 +358,8 @@ class Outline::Builder {
   std::unordered_map<CallId, std::uint64_t> builds_;
   std::unordered_map<Handle, std::string> kernel_names_;
   std::unordered_map<std::uint32_t, std::vector<Block>> inputs_;
+  /// They count as inputs of the next command.
+  std::vector<Block> presets_;
   std::unordered_map<ItemId, Base> targets_;
   std::map<std::pair<Handle, std::uint64_t>, ItemId> sync_points_;
 };

@@ -1,4 +1,4 @@
-add_library(urr_transport STATIC connection.cpp rank.cpp ring.cpp)
+add_library(urr_transport STATIC connection.cpp launch_bound.cpp rank.cpp ring.cpp)
 target_link_libraries(urr_transport PUBLIC urr_support)
 
 add_library(urr_collector STATIC collector/collector.cpp collector/processes.cpp
@@ -14,12 +14,14 @@ add_library(
   layer/devices.cpp
   layer/entry.cpp
   layer/exec.cpp
+  layer/gate.cpp
   layer/graph_capture.cpp
   layer/graphs.cpp
   layer/hooks.cpp
   layer/host_task.cpp
   layer/journal.cpp
   layer/kernels.cpp
+  layer/ledger.cpp
   layer/margins.cpp
   layer/memory.cpp
   layer/memory_hooks.cpp
@@ -28,7 +30,10 @@ add_library(
   layer/preload_entry.cpp
   layer/process.cpp
   layer/queue_hooks.cpp
+  layer/recording_window.cpp
+  layer/scribe.cpp
   layer/session.cpp
+  layer/snapshot.cpp
   layer/sources.cpp
   layer/submission.cpp
   layer/threads.cpp

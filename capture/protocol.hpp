@@ -2,6 +2,7 @@
 // from one build, so none of this is a stable format.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace urr::capture {
@@ -19,6 +20,12 @@ struct Settings {
   bool timing = true;
   /// How long to wait for a kernel on host-visible memory. Zero lets the layer choose.
   std::uint64_t wait_milliseconds = 0;
+  bool no_data = false;
+  /// As the user gave them, each with a closing zero.
+  std::array<char, 1024> window_from{};
+  std::array<char, 1024> window_to{};
+
+  bool has_window() const { return window_from[0] != '\0' || window_to[0] != '\0'; }
 };
 
 /// Precedes each message in the ring.
@@ -31,6 +38,8 @@ struct Message {
     entered = 4,
     placed = 8,
     returned = 16,
+    /// The window has ended, and so has the trace. The body says so in words.
+    last = 32,
   };
 
   std::uint32_t flags = 0;

@@ -7,11 +7,13 @@ add_library(
   diff.cpp
   doctor.cpp
   dump.cpp
+  expectations.cpp
   export.cpp
   export_perfetto.cpp
   export_selection.cpp
   extract.cpp
   info.cpp
+  junit.cpp
   probe.cpp
   record.cpp
   replay.cpp
@@ -21,6 +23,8 @@ add_library(
   reproducers.cpp
   retarget.cpp
   staged_files.cpp
+  suite.cpp
+  suite_trace.cpp
   view.cpp)
 target_link_libraries(urr_commands PUBLIC urr_analysis urr_collector urr_replay urr_reproduce
                                           urr_timeline)

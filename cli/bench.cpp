@@ -20,6 +20,7 @@ constexpr double least_share = 0.01;
 constexpr std::array settings{"device", "adapter", "driver", "runtime", "schedule"};
 
 struct BenchArguments : RunArguments {
+  std::string file;
   std::string baseline;
   std::uint64_t repeat = 9;
   std::uint64_t warmup = 1;
@@ -246,6 +247,7 @@ int bench(const BenchArguments& arguments) {
 
 void declare_bench(Command& command) {
   BenchArguments& arguments = command.runs(bench);
+  command.trace(arguments.file);
   arguments.declare(command);
   command.option("--repeat", arguments.repeat, "The runs to time")
       .named("N")

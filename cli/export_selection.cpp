@@ -91,6 +91,9 @@ int export_npy(const ExportArguments& arguments) {
   }
   trace::Reader reader(arguments.file);
   trace::require_calls(reader);
+  if (const fb::Process* process = reader.summary().process(); process && process->no_data()) {
+    throw Unsupported("{} was recorded with --no-data, so it holds no arrays", arguments.file);
+  }
   const analysis::Selection selection(reader, arguments.filters);
   StagedFolder folder(arguments);
 

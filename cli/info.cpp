@@ -27,6 +27,14 @@ std::string date_of(std::uint64_t seconds) {
   return text.data();
 }
 
+Json window_of(const fb::Process& process) {
+  const auto end = [](const flatbuffers::String* text) {
+    return text ? Json(text->str()) : Json();
+  };
+  if (process.window_from() == nullptr && process.window_to() == nullptr) return {};
+  return {{"from", end(process.window_from())}, {"to", end(process.window_to())}};
+}
+
 void add_process(Json& json, const fb::Process& process, const fb::End* end) {
   json.update({{"command", strings_of(process.command())},
                {"environment", strings_of(process.environment())},
@@ -42,6 +50,8 @@ void add_process(Json& json, const fb::Process& process, const fb::End* end) {
                {"outputs", process.all_outputs() ? "all" : "observed"},
                {"overlap", process.overlap()},
                {"timing", process.timing()},
+               {"no_data", process.no_data()},
+               {"window", window_of(process)},
                {"fill", process.fill() >= 0 ? Json(process.fill()) : Json()}});
 }
 
@@ -146,6 +156,13 @@ void print_summary(const trace::Reader& reader, const Json& json) {
           format("{}, with oneAPI {}, --outputs {}{}{}", text(json, "date"), text(json, "release"),
                  text(json, "outputs"), process->overlap() ? " --overlap" : "",
                  process->timing() ? "" : " --no-timing"));
+    if (!json["window"].is_null()) {
+      const auto end = [](const auto* given, const char* open) {
+        return given ? given->str() : open;
+      };
+      field("window", format("from {} to {}", end(process->window_from(), "the start"),
+                             end(process->window_to(), "the end")));
+    }
     for (const std::string& variable : strings_of(process->environment()))
       field("environment", variable);
   }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "capture/collector/recorder.hpp"
+#include "capture/launch_bound.hpp"
 #include "cli/commands.hpp"
 #include "support/system.hpp"
 
@@ -30,11 +31,14 @@ struct RecordArguments {
   std::string fill = "0";
   std::string ranks = "all";
   std::string max_size = "none";
+  std::string from;
+  std::string to;
   double wait = 0;
   double linger = 3;
   bool force = false;
   bool overlap = false;
   bool no_timing = false;
+  bool no_data = false;
 };
 
 /// Zero for "none". The units are those of GNU's tools: M and MiB are 2^20, and MB is 10^6.
@@ -83,6 +87,12 @@ int record(const RecordArguments& arguments) try {
   if (request.settings.all_outputs && request.settings.overlap) {
     throw Error("--outputs all waits for every command, which --overlap forbids; choose one");
   }
+  if (arguments.no_data && (request.settings.all_outputs || request.settings.fill > 0)) {
+    throw Error("--no-data records no memory, so it does not go with --outputs all or --fill");
+  }
+  request.settings.no_data = arguments.no_data;
+  if (arguments.no_data) request.settings.fill = -1;
+  capture::set_window(request.settings, arguments.from, arguments.to);
   return capture::record(request);
 } catch (const Error& error) {
   tell_error(error.what());
@@ -122,6 +132,14 @@ void declare_record(Command& command) {
                "Never wait for kernels on host or shared USM. Timing stays the program's own, "
                "but some results may go unchecked");
   command.flag("--no-timing", arguments.no_timing, "Leave event profiling off");
+  command.flag("--no-data", arguments.no_data,
+               "Record only calls and times, at the least cost. Such a trace cannot be replayed");
+  command
+      .option("--from", arguments.from,
+              "Begin with a snapshot before this launch: N, a part of a kernel's NAME, or NAME@N")
+      .named("LAUNCH");
+  command.option("--to", arguments.to, "End after this launch, or with +N after N launches")
+      .named("LAUNCH");
   command.option("--fill", arguments.fill, "The byte for new memory, or none")
       .named("BYTE")
       .shows_default();

@@ -1,6 +1,7 @@
 #include "cli/replay_options.hpp"
 #include "cli/replay_report.hpp"
 #include "cli/staged_files.hpp"
+#include "cli/suite.hpp"
 
 namespace urr::cli {
 namespace {
@@ -10,6 +11,9 @@ using analysis::Json;
 using namespace urr::replay;
 
 struct ReplayArguments : RunArguments {
+  std::vector<std::string> paths;
+  std::string expectations;
+  std::string junit;
   std::vector<std::string> against;
   std::string against_adapter;
   std::string fill;
@@ -108,9 +112,25 @@ void write_differences(const Report& report, const fs::path& folder, bool force,
   files.commit();
 }
 
+bool is_suite(const ReplayArguments& arguments) {
+  std::error_code ignored;
+  return arguments.paths.size() > 1 || fs::is_directory(arguments.paths.front(), ignored) ||
+         !arguments.junit.empty() || !arguments.expectations.empty();
+}
+
 int run(const ReplayArguments& arguments) {
   const Options options = options_of(arguments);
-  trace::Reader reader(arguments.file);
+  if (is_suite(arguments)) {
+    if (!arguments.save.empty() || options.keeps_commands || options.keeps_differences) {
+      throw Error(
+          "--save, --times and --differences are for one trace, so they do not go with several, a "
+          "folder, --junit or --expectations");
+    }
+    return run_suite({arguments.paths, arguments.expectations, arguments.junit, arguments.force,
+                      arguments.json, arguments.progress},
+                     options);
+  }
+  trace::Reader reader(arguments.paths.front());
   check_can_write("--save", arguments.save, arguments.force);
   check_can_write("--times", arguments.times, arguments.force);
   if (options.keeps_differences) {
@@ -141,6 +161,7 @@ int run(const ReplayArguments& arguments) {
 
 void declare_replay(Command& command) {
   ReplayArguments& arguments = command.runs(run);
+  command.option("file", arguments.paths, "The trace, or a suite of traces and folders").required();
   arguments.declare(command);
   command.flag("--strict", arguments.strict, "Exit 3 if anything goes unchecked");
   command
@@ -170,11 +191,17 @@ void declare_replay(Command& command) {
       .option("--differences", arguments.differences,
               "Write the expected and the actual bytes of each difference")
       .named("FOLDER");
+  command.option("--junit", arguments.junit, "Write a suite's results as JUnit XML").named("FILE");
+  command
+      .option("--expectations", arguments.expectations,
+              "A suite's known failures, one a line: TRACE, BACKEND, DEVICE[, VERDICTS[, REASON]]")
+      .named("FILE");
   command.flag("-f,--force", arguments.force, "Overwrite existing files");
   command.footer(
       "Example: urr replay run.urr --device cuda:0 --against opencl:0\n\n"
       "Exit status: 0 match or close; 1 diverged; 2 wrong usage or an unreadable file; 3 "
-      "unsupported, unchecked or partial; 4 crashed or hung.");
+      "unsupported, unchecked or partial; 4 crashed or hung. A suite gives the first of 1, 4, 2 "
+      "and 3 that is no known failure, and 1 for an unexpected pass.");
 }
 
 }  // namespace urr::cli

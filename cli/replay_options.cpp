@@ -8,7 +8,6 @@
 namespace urr::cli {
 
 void RunArguments::declare(Command& command) {
-  command.trace(file);
   command
       .option("-d,--device", devices,
               "A device such as opencl:0, once for all recorded devices or once for each "

@@ -8,7 +8,6 @@ namespace urr::cli {
 
 /// Where and how a trace runs, and when results count as the same.
 struct RunArguments {
-  std::string file;
   std::vector<std::string> devices;
   std::string adapter;
   std::string schedule = "recorded";

@@ -169,6 +169,21 @@ void print_verdict(const Report& report, const Options& options) {
   }
 }
 
+std::string one_line(const Report& report) {
+  if (!report.differences.empty()) {
+    const Difference& first = report.differences.front();
+    return format("{}, first at {}, in {}", counted(report.differing_bytes, "wrong byte"),
+                  text_of(first.command), first.memory);
+  }
+  if (report.stop) return text_of(report.stop_reason);
+  if (report.verdict == Verdict::unchecked) {
+    return report.unchecked.empty() ? "the program read no results back"
+                                    : text_of(report.unchecked.front());
+  }
+  return format("{} checked, {} unchecked", counted(report.checked_bytes, "byte"),
+                report.unchecked_bytes);
+}
+
 void print_times(const Report& report) {
   std::vector<DeviceTime> rows = report.kernels;
   for (const DeviceTime& other : {report.graphs, report.transfers}) {

@@ -120,15 +120,16 @@ void Saver::pass_process(const fb::Process& process) {
   const bool has_all = has_outputs_ || (has_begun_ && context_->options.save_last == CallId::none);
   sink_->add(trace::finish_note(
       builder,
-      fb::CreateProcess(builder, copy_of(builder, process.command()),
-                        copy_of(builder, process.environment()), process.pid(),
-                        text(process.urr_version()), text(process.release()),
-                        text(process.loader()), process.start(), process.start_date(),
-                        process.fill(), has_all, process.overlap(), process.timing(),
-                        fb::CreateDeviceDirect(builder, 0, 0, about.backend, about.name.c_str(),
-                                               about.platform.c_str(), about.driver.c_str()),
-                        text(process.entry()), process.rank(), process.ranks(),
-                        process.start_nanoseconds(), process.boot())));
+      fb::CreateProcess(
+          builder, copy_of(builder, process.command()), copy_of(builder, process.environment()),
+          process.pid(), text(process.urr_version()), text(process.release()),
+          text(process.loader()), process.start(), process.start_date(), process.fill(), has_all,
+          process.overlap(), process.timing(),
+          fb::CreateDeviceDirect(builder, 0, 0, about.backend, about.name.c_str(),
+                                 about.platform.c_str(), about.driver.c_str()),
+          text(process.entry()), process.rank(), process.ranks(), process.start_nanoseconds(),
+          process.boot(), process.no_data(), builder.CreateString(process.window_from()),
+          builder.CreateString(process.window_to()))));
 }
 
 void Saver::add_unchecked(CallId call) {

@@ -14,7 +14,6 @@ add_library(
   cpp_memory.cpp
   cpp_text.cpp
   cut.cpp
-  edited_call.cpp
   note_writer.cpp
   npy.cpp
   objects.cpp

@@ -4,10 +4,10 @@
 
 #include "analysis/dependencies.hpp"
 #include "replay/contents.hpp"
-#include "reproduce/edited_call.hpp"
 #include "reproduce/note_writer.hpp"
 #include "support/text.hpp"
 #include "trace/completions.hpp"
+#include "trace/edited_call.hpp"
 
 namespace urr::reproduce {
 namespace {
@@ -189,7 +189,7 @@ class Cutter {
     }
     if (!call.stamp.failed()) copy_inputs(call.id);
 
-    EditedCall edited(call.buffer);
+    trace::EditedCall edited(call.buffer);
     for (const FieldInfo& field : about.table.fields) {
       if (field.type.kind != Kind::payload || !arguments.has(field.name)) continue;
       edited.set_array<Extent>(field.name, notes_.copy(arguments.array<Extent>(field.name)));

@@ -297,8 +297,9 @@ Plan make_plan(const Source& source, const analysis::Selection& selection, bool 
                const std::function<void()>& step) {
   const fb::Problem* obstacle = source.reader->summary().obstacle();
   if (obstacle != nullptr && obstacle->call() <= number(selection.last())) {
-    throw Unsupported("the trace is not replayable from call {} on ({}); select earlier calls",
-                      obstacle->call(), obstacle->reason()->string_view());
+    throw Unsupported("the trace is not replayable from call {} on ({}){}", obstacle->call(),
+                      obstacle->reason()->string_view(),
+                      obstacle->call() > 1 ? "; select earlier calls" : "");
   }
   Findings findings;
   for (int pass = 1;; ++pass) {

@@ -135,11 +135,13 @@ void Module::read_decoration(const Instruction& instruction) {
     }
     return;
   }
+  // HostAccessINTEL, in its draft and as published, names a variable for the host.
+  if (instruction[1] == 6147 || instruction[1] == 6188) names_[target] = instruction.string_at(3);
   switch (static_cast<Decoration>(instruction[1])) {
     case Decoration::c_packed: packed_.insert(target); break;
     case Decoration::constant:
     case Decoration::built_in: read_only_.insert(target); break;
-    case Decoration::linkage_attributes: names_[target] = instruction.string_at(2); break;
+    case Decoration::linkage_attributes: names_.emplace(target, instruction.string_at(2)); break;
   }
 }
 

@@ -64,6 +64,8 @@ void Collector::handle(const Message& message, Bytes body) {
     check_record(body, false);
     // The index may keep a copy.
     if (has_room(2 * body.size())) writer_->add_note(body);
+  } else if (message.flags == Message::last) {
+    window_end_.emplace(reinterpret_cast<const char*>(body.data()), body.size());
   } else if (is_full_) {
     handle_return(message);
   } else {
@@ -156,13 +158,14 @@ void Collector::finish(const Ending& ending) {
   }
   const std::string stopped =
       is_full_ ? format("recording stopped at the --max-size of {}", byte_count(max_size_))
-               : ending.stopped;
+               : window_end_.value_or(ending.stopped);
   // After an exec, the status is another program's. Otherwise it is the better witness, since a
   // program may be killed after exit() has begun.
   const Farewell farewell = ring_->farewell();
   const int status = farewell == Farewell::exec ? -1 : ending.wait_status;
-  const bool clean =
-      stopped.empty() && (status < 0 ? farewell != Farewell::none : WIFEXITED(status));
+  const bool has_exited = status < 0 ? farewell != Farewell::none : WIFEXITED(status);
+  // A window that has come to its end lacks nothing, whatever the process does next.
+  const bool clean = (window_end_ && !is_full_) || (stopped.empty() && has_exited);
   flatbuffers::FlatBufferBuilder builder;
   const char* reason = stopped.empty() ? nullptr : stopped.c_str();
   writer_->add_note(

@@ -28,6 +28,8 @@ class Collector {
   void keep_readable();
   /// The trace has reached its size. From then on, only the returns of its calls are taken.
   bool is_full() const { return is_full_; }
+  /// The layer has sent all that it will.
+  bool window_has_ended() const { return window_end_.has_value(); }
   /// Adds the calls that were in flight, the End note and the index.
   void finish(const Ending& ending);
 
@@ -52,6 +54,7 @@ class Collector {
   trace::Writer* writer_;
   std::uint64_t max_size_;
   bool is_full_ = false;
+  std::optional<std::string> window_end_;
   std::vector<std::byte> inbox_ = std::vector<std::byte>(256 << 10);
   std::size_t filled_ = 0;
   /// By thread. Idle threads are dropped once there are many.

@@ -164,8 +164,8 @@ class Recorder {
     if (reports_.empty()) tell("nothing was recorded: " + why_nothing_was_recorded());
     tell_what_got_away();
     for (const Recording::Report& report : reports_) tell(report.message);
-    const bool succeeded =
-        !reports_.empty() && std::ranges::all_of(reports_, &Recording::Report::succeeded);
+    const bool succeeded = std::ranges::any_of(reports_, &Recording::Report::has_trace) &&
+                           std::ranges::all_of(reports_, &Recording::Report::succeeded);
     return succeeded ? passed : recording_failed;
   }
 

@@ -24,6 +24,13 @@ std::string closing_line(const std::string& path, Rank rank, const trace::Writer
                 byte_count(writer.size()), state);
 }
 
+void remove_regular_file(const std::string& path) {
+  std::error_code ignored;
+  if (is_regular_file(std::filesystem::symlink_status(path, ignored))) {
+    std::filesystem::remove(path, ignored);
+  }
+}
+
 /// A file without its header is no trace, and would only stand in the next run's way.
 bool remove_if_useless(const std::string& path) {
   std::error_code ignored;
@@ -51,13 +58,24 @@ void Recording::collect(const Guest& guest, TraceFile file, const RecordRequest&
     RingReader ring(request.settings);
     Collector collector(ring, writer, request.max_size);
     send_ring(guest, ring.descriptor());
-    while (!is_closed_ && !collector.is_full()) {
+    while (!is_closed_ && !collector.is_full() && !collector.window_has_ended()) {
       if (!collector.drain()) ring.wait(10ms);
       collector.keep_readable();
     }
     const bool goes_on = !is_closed_;
     collector.finish(goes_on ? Ending() : ending_);
-    if (goes_on) {
+    if (request.settings.window_from[0] != '\0' && writer.summary().calls() == 0 &&
+        !collector.is_full()) {
+      remove_regular_file(file.path);
+      report_ = {format("process {} did not come to --from {}, so it has no trace", guest.pid,
+                        request.settings.window_from.data()),
+                 true, false};
+      is_over_ = true;
+      return;
+    }
+    if (goes_on && !collector.is_full()) {
+      tell(format("{} is complete, and the program goes on", file.path));
+    } else if (goes_on) {
       tell(format("{} has reached --max-size, so recording stopped, and the program goes on",
                   file.path));
     }

@@ -29,6 +29,8 @@ class Recording {
   struct Report {
     std::string message;
     bool succeeded = false;
+    /// A process may end before its window, as a helper does. That fails only if all do.
+    bool has_trace = true;
   };
   /// Only once it is over.
   const Report& report() const { return report_; }

@@ -43,6 +43,7 @@ class Call {
   Record record() const { return caller_->encoder.record(); }
   Bytes buffer() const { return caller_->encoder.buffer(); }
   std::uint32_t thread() const { return caller_->thread; }
+  CallId id() const { return id_; }
   bool succeeded() const { return result == ur::result::success; }
 
   /// Gives the call its number now, for a hook that has more to do before the call returns.
@@ -55,11 +56,12 @@ class Call {
 
   void finish() {
     const bool places = id_ == CallId::none;
-    journal_->send({.flags = Message::returned | (places ? Message::placed : 0U),
-                    .thread = thread(),
-                    .result = result,
-                    .time = now()},
-                   places ? with_outputs() : Bytes());
+    const CallId id = journal_->send({.flags = Message::returned | (places ? Message::placed : 0U),
+                                      .thread = thread(),
+                                      .result = result,
+                                      .time = now()},
+                                     places ? with_outputs() : Bytes());
+    if (places) id_ = id;
   }
 
   const Function function;

@@ -59,6 +59,26 @@ void Commands::give_to_all(const std::shared_ptr<void>& use) {
   for (const auto& [event, key] : by_event_) find(key)->use = use;
 }
 
+std::vector<Handle> Commands::retain_all() {
+  std::map<CallId, Handle> by_call;
+  for (const auto& [event, key] : by_event_) by_call.emplace(key.call, event);
+  std::vector<Handle> events;
+  for (const auto& [call, event] : by_call) {
+    runtime_->call(Function::urEventRetain, {{Field::hEvent, events.emplace_back(event)}});
+  }
+  return events;
+}
+
+void Commands::abandon() {
+  for (const auto& [event, key] : by_event_) key.queue->pending.clear();
+  by_event_.clear();
+  with_access_.clear();
+  waiting_.clear();
+  outlasted_.clear();
+  // A later command may get the number of one of these.
+  for (const auto& [handle, known] : queues_) known->last_barrier = CallId::none;
+}
+
 void Commands::let_run(Command& command) {
   command.window = nullptr;
   Memory::command_overlaps(*command.access);

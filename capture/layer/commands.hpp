@@ -66,6 +66,10 @@ class Commands {
 
   /// Their events, each with a reference for the caller.
   std::vector<Handle> retain_those_that_may_wait();
+  /// The same for all commands, oldest first.
+  std::vector<Handle> retain_all();
+  /// Forgets the commands that are left. Their events stay retained.
+  void abandon();
 
   void give_to_all(const std::shared_ptr<void>& use);
 

@@ -51,8 +51,8 @@ void DeviceWrites::add(const AllocationPointer& allocation) {
   }
   if (!is_cpu->second) return;
   Watched& entry = watched_[allocation.get()] = {allocation};
-  allocation->is_watched = is_on_;
-  if (is_on_) watch(entry);
+  allocation->is_watched = is_on_ && session_->records_data;
+  if (allocation->is_watched) watch(entry);
 }
 
 void DeviceWrites::watch(Watched& entry) {
@@ -77,7 +77,11 @@ void DeviceWrites::watch(Watched& entry) {
 }
 
 void DeviceWrites::begin() {
-  if (std::exchange(is_on_, true)) return;
+  if (!std::exchange(is_on_, true) && session_->records_data) watch_all();
+}
+
+void DeviceWrites::watch_all() {
+  if (!is_on_) return;
   std::vector<AllocationPointer> all;
   for (auto& [address, entry] : watched_) {
     watch(entry);
@@ -85,6 +89,12 @@ void DeviceWrites::begin() {
   }
   // What the commands in flight use was not noted.
   session_->commands.give_to_all(hold(std::move(all)));
+}
+
+const std::byte* DeviceWrites::copy_of(const Allocation& allocation) const {
+  const auto found = watched_.find(&allocation);
+  if (found == watched_.end() || !found->second.shadow || found->second.users != 0) return nullptr;
+  return found->second.shadow->copy();
 }
 
 Ranges DeviceWrites::catch_up(Watched& entry) {

@@ -22,6 +22,11 @@ class DeviceWrites {
   void forget(const Allocation& allocation) { watched_.erase(&allocation); }
   /// Host code may run from now on.
   void begin();
+  /// Takes the copies, if it may. A window does so at its start.
+  void watch_all();
+  /// The allocation as replay has it now, without what host code has written since. Null if
+  /// there is no copy, or a command is using it.
+  const std::byte* copy_of(const Allocation& allocation) const;
 
   /// Before a command. Adds the number of bytes that host code had changed.
   Use use(Access& access, std::uint64_t& changed) {

@@ -20,6 +20,11 @@ class Devices {
 
   /// Writes the Device note, unless it is in the trace already.
   void announce(Handle device);
+  /// For a trace that begins now.
+  void start_over() {
+    announced_.clear();
+    sampled_at_.clear();
+  }
   /// Writes a Clock note, unless a recent one is in the trace.
   void sample_clock(Handle device);
   /// Whether the host may use shared USM while a command can.

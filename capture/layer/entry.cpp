@@ -28,6 +28,11 @@ void note_exit() {
   }
 }
 
+void report_missed_window() {
+  const Session* session = recorded_session;
+  if (session != nullptr && session->window != nullptr) session->window->report_at_exit();
+}
+
 [[noreturn]] void exit_at_once(int status) {
   while (true) syscall(SYS_exit_group, status);
 }
@@ -47,6 +52,7 @@ void begin_session(const runtime::Runtime& runtime, const char* entry) {
     pthread_key_create(&caller_key, [](void*) { delete std::exchange(caller, nullptr); });
     pthread_atfork(nullptr, nullptr, detach_child);
     std::atexit(note_exit);
+    std::atexit(report_missed_window);
   }
   recorded_process = getpid();
   recorded_session = session;
@@ -113,21 +119,26 @@ Session* attach(const runtime::Runtime& runtime, const char* entry, Function fun
 Passage::Passage(Session& session, Function function, Frame& frame)
     : session_(&session),
       form_(form_of(session, function, frame)),
-      call_(session.journal, this_caller(session), session.runtime.release(), form_.function,
-            frame),
-      hooks_(session, call_) {
-  call_.is_lost_to_capture = form_.is_lost;
-  hooks_.before();
+      given_(&frame),
+      pass_(session, this_caller(session).thread, form_, frame) {
+  if (!pass_.needs_hooks()) return;
+  call_.emplace(session.journal, this_caller(session), session.runtime.release(), form_.function,
+                frame);
+  call_->is_lost_to_capture = form_.is_lost;
+  hooks_.emplace(session, *call_).before();
 }
 
 std::uint32_t Passage::finish(std::uint32_t native) {
+  if (!call_) return native;
   const runtime::Runtime& runtime = session_->runtime;
-  const Result result = call_.result = runtime.result_of(native);
-  hooks_.after();
-  if (child_start != nullptr) check_for_inherited_objects(*session_, call_);
-  call_.finish();
-  return call_.result == result ? native
-                                : runtime.release().to_native(type_of(Enum::result), call_.result);
+  const Result result = call_->result = runtime.result_of(native);
+  hooks_->after();
+  if (child_start != nullptr) check_for_inherited_objects(*session_, *call_);
+  call_->finish();
+  pass_.finish(*call_);
+  return call_->result == result
+             ? native
+             : runtime.release().to_native(type_of(Enum::result), call_->result);
 }
 
 void run_callback(const std::function<void()>& callback) {

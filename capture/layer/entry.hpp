@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/layer/hooks.hpp"
+#include "capture/layer/recording_window.hpp"
 
 namespace urr::capture {
 
@@ -26,15 +27,18 @@ class Passage {
   Passage& operator=(const Passage&) = delete;
 
   /// What the runtime is to be called with.
-  const Frame& forwarded() const { return call_.forwarded_frame; }
+  const Frame& forwarded() const { return call_ ? call_->forwarded_frame : *given_; }
   /// Takes the runtime's result, and returns the one for the program.
   std::uint32_t finish(std::uint32_t native);
 
  private:
   Session* session_;
   GraphCapture::Form form_;
-  Call call_;
-  Hooks hooks_;
+  const Frame* given_;
+  WindowPass pass_;
+  /// Outside a window, most calls need neither.
+  std::optional<Call> call_;
+  std::optional<Hooks> hooks_;
 };
 
 }  // namespace urr::capture

@@ -28,6 +28,8 @@ class GraphCapture {
            (is_open_.load(std::memory_order_relaxed) &&
             (about.is_command() || about.role == Role::append));
   }
+  bool is_open() const { return is_open_; }
+  bool captures(Handle queue) const { return queues_.contains(queue); }
   /// Sets the frame's implied parameter.
   Form before(const Release& release, Function function, Frame& frame);
   void after(const Call& call);

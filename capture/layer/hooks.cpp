@@ -110,7 +110,7 @@ void Hooks::before() {
     session.native_buffers.settle(call);
   }
   if (call.is_lost_to_capture) return;
-  if (role == Role::host_task) host_task_.emplace(session, call);
+  if (role == Role::host_task && session.records_data) host_task_.emplace(session, call);
   if (role == Role::allocate) enlarge_allocation(session, call);
   if (role == Role::free) freed_ = forget_allocation(session, call);
   if (call.about.is_command()) {

@@ -30,6 +30,9 @@ class Hooks {
 void enlarge_allocation(Session& session, Call& call);
 /// `ready` is the event of an asynchronous allocation.
 void adopt_allocation(Session& session, Call& call, runtime::Place place, Handle ready = 0);
+/// From now on the layer follows the contents of this host or shared USM. The caller holds the
+/// session's lock.
+void add_shadow(Session& session, Allocation& allocation, runtime::UsmKind kind, bool is_tracked);
 void adopt_device_global(Session& session, Call& call);
 /// Returns the allocation that the call is about to free, or null.
 AllocationPointer forget_allocation(Session& session, Call& call);

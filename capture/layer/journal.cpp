@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <climits>
+
 #include "support/format.hpp"
 
 namespace urr::capture {
@@ -20,6 +22,11 @@ Journal::Journal(const Descriptor& ring)
     : ring_(ring), payloads_([this](Bytes bytes) { send({.flags = Message::data}, bytes); }) {
   own_process = getpid();
   own_journal = this;
+}
+
+void Journal::close(std::string_view cause) {
+  send_unfiltered({.flags = Message::last}, std::as_bytes(std::span(cause)));
+  is_closed_ = true;
 }
 
 void Journal::note_exit() {
@@ -42,7 +49,7 @@ void Journal::note_closing() {
              getpid()));
 }
 
-CallId Journal::send(Message message, Bytes body) {
+CallId Journal::send_unfiltered(Message message, Bytes body) {
   constexpr std::array<std::byte, 8> padding{};
   message.size = body.size();
   const std::lock_guard lock(ring_mutex_);
@@ -54,6 +61,7 @@ CallId Journal::send(Message message, Bytes body) {
 
 void Journal::store(Bytes bytes, std::vector<schema::Extent>& extents) {
   if (is_closed()) return;
+  if (withholds()) return filter_->withhold(bytes);
   const std::lock_guard lock(payload_mutex_);
   payloads_.store(bytes, extents);
 }
@@ -98,7 +106,7 @@ void Journal::contents(const Ranges& ranges, const Source& source, const MakeNot
 void Journal::problem(fb::Severity severity, CallId call, const std::string& reason,
                       std::uint64_t bytes) {
   if (is_closed()) return;
-  const int earlier = problems_.at(static_cast<int>(severity))++;
+  const int earlier = withholds() ? INT_MAX : problems_.at(static_cast<int>(severity))++;
   if (severity == fb::Severity::unreplayable && earlier == 0) {
     tell(format("the trace is not replayable from call {} on: {}", call, reason));
   } else if (severity == fb::Severity::unchecked && earlier < 3) {

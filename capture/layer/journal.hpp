@@ -21,18 +21,38 @@ class Journal final : public schema::PayloadSink {
   /// and the pieces together cover all addresses.
   using MakeNote = std::function<void(Builder&, flatbuffers::Offset<fb::Contents>, Range covered)>;
 
+  /// Stands between the hooks and the trace, to keep some of what they send out of it.
+  class Filter {
+   public:
+    virtual CallId send(Message message, Bytes body) = 0;
+    /// Whether what this thread sends now is kept out. Its payloads then go to withhold().
+    virtual bool withholds() const = 0;
+    virtual void withhold(Bytes payload) = 0;
+
+   protected:
+    ~Filter() = default;
+  };
+
   explicit Journal(const Descriptor& ring);
 
   const Settings& settings() const { return ring_.settings(); }
   /// Whether the collector takes no more: the trace is full, cannot be written, or lost its writer.
   bool is_closed() const { return is_closed_.load(std::memory_order_relaxed); }
+  /// Ends the trace while the process goes on. The cause is a clause.
+  void close(std::string_view cause);
   void note_exit();
   /// Tells the collector, if this process has one, that an exec begins or has failed. Safe after
   /// vfork.
   static void note_exec(bool begins);
 
   /// Returns the call's number if the message places one.
-  CallId send(Message message, Bytes body);
+  CallId send(Message message, Bytes body) {
+    return filter_ != nullptr ? filter_->send(message, body) : send_unfiltered(message, body);
+  }
+  CallId send_unfiltered(Message message, Bytes body);
+  /// Before any other thread uses the journal.
+  void set_filter(Filter& filter) { filter_ = &filter; }
+  bool withholds() const { return filter_ != nullptr && filter_->withholds(); }
   void store(Bytes bytes, std::vector<schema::Extent>& extents) override;
 
   template <typename Body>
@@ -49,6 +69,7 @@ class Journal final : public schema::PayloadSink {
  private:
   void note_closing();
 
+  Filter* filter_ = nullptr;
   std::mutex ring_mutex_;
   RingWriter ring_;
   std::uint64_t calls_ = 0;

@@ -75,6 +75,19 @@ void enlarge_allocation(Session& session, Call& call) {
   call.forwarded.set({Field::size, std::max<std::uint64_t>(size + 1, session.smallest_allocation)});
 }
 
+void add_shadow(Session& session, Allocation& allocation, UsmKind kind, bool is_tracked) {
+  const runtime::Place place = allocation.place;
+  PageTracker* tracker = is_tracked
+                             ? session.tracking.tracker_for(
+                                   place.context, session.devices.of_context(place.context), kind)
+                             : nullptr;
+  allocation.shadow = std::make_unique<Shadow>(
+      std::span(pointer_to(allocation.range.begin), allocation.range.size()),
+      static_cast<std::byte>(std::max<int>(session.settings.fill, 0)), tracker);
+  allocation.is_exclusive =
+      kind == UsmKind::shared && !session.devices.allows_concurrent_access(place.device);
+}
+
 void adopt_allocation(Session& session, Call& call, runtime::Place place, Handle ready) {
   if (ready == 0 && call.given.has(Field::size)) retry_allocation(session, call);
   const Address address = call.succeeded() ? call.given.pointee(Field::ppMem) : 0;
@@ -84,7 +97,7 @@ void adopt_allocation(Session& session, Call& call, runtime::Place place, Handle
   const auto fill = static_cast<std::byte>(std::max<int>(session.settings.fill, 0));
   const bool fills = session.settings.fill >= 0;
 
-  if (ready != 0) {
+  if (ready != 0 && !session.settings.no_data) {
     session.runtime.call(Function::urEventWait,
                          {{Field::numEvents, 1}, {Field::phEventWaitList, &ready}});
   }
@@ -93,22 +106,17 @@ void adopt_allocation(Session& session, Call& call, runtime::Place place, Handle
     filled = device_is_free(session) ? session.side_queues.fill(place, address, size, fill)
                                      : ur::result::error_device_not_available;
   }
-  const bool is_tracked = kind != UsmKind::device && PageTracker::is_wanted_for(size) &&
+  const bool is_followed = kind != UsmKind::device && session.records_data;
+  const bool is_tracked = is_followed && PageTracker::is_wanted_for(size) &&
                           !has_outside_writers() && device_is_free(session);
   const std::span memory(pointer_to(address), size);
   if (fills && kind != UsmKind::device) fill_lazily(memory, fill);
 
   const auto allocation = std::make_shared<Allocation>(Range{address, address + size}, place);
   std::unique_lock lock(session.mutex);
-  if (kind != UsmKind::device) {
-    PageTracker* tracker = is_tracked
-                               ? session.tracking.tracker_for(
-                                     place.context, session.devices.of_context(place.context), kind)
-                               : nullptr;
-    allocation->shadow = std::make_unique<Shadow>(memory, fill, tracker);
+  if (is_followed) {
+    add_shadow(session, *allocation, kind, is_tracked);
     if (!fills) allocation->shadow->suspect(allocation->shadow->whole());
-    allocation->is_exclusive =
-        kind == UsmKind::shared && !session.devices.allows_concurrent_access(place.device);
   }
   // Another thread may write a note about it as soon as it is known.
   if (ready == 0) call.place();
@@ -166,7 +174,7 @@ void adopt_mem(Session& session, Call& call) {
   std::unique_lock lock(session.mutex);
   session.mems[mem] = {shape};
   if (call.function == Function::urMemBufferCreate) session.native_buffers.add(mem);
-  session.memory.record_input(call.thread(), contents);
+  if (session.records_data) session.memory.record_input(call.thread(), contents);
   const Handle context = record.get(Field::hContext);
   const auto devices = session.devices.of_context(context);
   if (!contents.empty() || devices.empty() || session.settings.fill < 0) return;

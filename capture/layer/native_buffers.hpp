@@ -21,6 +21,10 @@ class NativeBuffers {
   bool has_doubts() const { return has_doubts_.load(std::memory_order_relaxed); }
   /// For every call while there are doubts.
   void settle(const Call& call);
+  /// For a trace that begins only now.
+  void move_doubts_to(CallId call) {
+    for (auto& [mem, taken_at] : doubts_) taken_at = call;
+  }
 
  private:
   void refuse(CallId call);

@@ -5,18 +5,30 @@
 #include "support/error.hpp"
 
 namespace urr::capture {
-namespace {
 
-/// `read` fetches one range into host memory.
-template <typename Read>
-void record_output(Session& session, CallId command, Handle mem, const Ranges& ranges,
-                   const Read& read) try {
+void read_device_memory(Session& session, runtime::Place place, Handle mem, Range range,
+                        std::vector<std::byte>& bytes) {
+  runtime::SideQueues& side = session.side_queues;
+  bytes.resize(range.size());
+  const AllocationPointer usm = mem == 0 ? session.memory.find(range.begin) : nullptr;
+  // Between commands, host code may already be writing for the next.
+  if (const std::byte* copy = usm ? session.device_writes.copy_of(*usm) : nullptr) {
+    std::copy_n(copy + (range.begin - usm->range.begin), range.size(), bytes.begin());
+    return;
+  }
+  const Result result = mem != 0
+                            ? side.read(place, mem, session.mems[mem].shape, range, bytes.data())
+                            : side.copy(place, address_of(bytes.data()), range.begin, range.size());
+  if (result != ur::result::success) {
+    throw Error("reading device memory failed with {}", result_name(result));
+  }
+}
+
+void record_output(Session& session, CallId command, runtime::Place place, Handle mem,
+                   const Ranges& ranges) try {
   std::vector<std::byte> bytes;
   const auto source = [&](Range run) {
-    bytes.resize(run.size());
-    if (const Result result = read(run, bytes.data()); result != ur::result::success) {
-      throw Error("reading its output failed with {}", result_name(result));
-    }
+    read_device_memory(session, place, mem, run, bytes);
     return Bytes(bytes);
   };
   session.journal.contents(ranges, source, [&](Builder& builder, auto contents, Range) {
@@ -25,8 +37,6 @@ void record_output(Session& session, CallId command, Handle mem, const Ranges& r
 } catch (const Error& error) {
   session.journal.problem(fb::Severity::unchecked, command, error.what(), ranges.bytes());
 }
-
-}  // namespace
 
 void record_outputs(Session& session, const Access& access, const CommandKey& command) {
   if (session.commands.any_outlasted_wait()) {
@@ -40,16 +50,10 @@ void record_outputs(Session& session, const Access& access, const CommandKey& co
     const Allocation& allocation = *touch.allocation;
     const Ranges written = touch.kernel_writes ? allocation.range : touch.written;
     if (allocation.shadow || !allocation.is_live || written.empty()) continue;
-    record_output(session, command.call, 0, written, [&](Range run, std::byte* to) {
-      return session.side_queues.copy(allocation.place, address_of(to), run.begin, run.size());
-    });
+    record_output(session, command.call, allocation.place, 0, written);
   }
   for (const Handle mem : std::set(access.written_mems.begin(), access.written_mems.end())) {
-    const MemoryShape& shape = session.mems[mem].shape;
-    record_output(session, command.call, mem, Range{0, shape.bytes()},
-                  [&](Range run, std::byte* to) {
-                    return session.side_queues.read(place, mem, shape, run, to);
-                  });
+    record_output(session, command.call, place, mem, Range{0, session.mems[mem].shape.bytes()});
   }
 }
 

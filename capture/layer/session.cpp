@@ -7,6 +7,7 @@
 
 #include "capture/layer/address_fence.hpp"
 #include "capture/layer/process.hpp"
+#include "capture/layer/recording_window.hpp"
 
 namespace urr::capture {
 namespace {
@@ -42,10 +43,14 @@ std::vector<std::string> runtime_variables() {
 
 }  // namespace
 
+std::chrono::milliseconds Session::longest_wait() const {
+  return std::chrono::milliseconds(settings.wait_milliseconds != 0 ? settings.wait_milliseconds
+                                                                   : 120'000);
+}
+
 std::chrono::milliseconds Session::patience() const {
   using namespace std::chrono_literals;
-  if (settings.wait_milliseconds != 0) return std::chrono::milliseconds(settings.wait_milliseconds);
-  if (!commands.any_may_wait_for_host()) return 2min;
+  if (settings.wait_milliseconds != 0 || !commands.any_may_wait_for_host()) return longest_wait();
   return has_met_spinning_kernel ? 200ms : 3s;
 }
 
@@ -60,11 +65,24 @@ Session::Session(const runtime::Runtime& loaded, const char* entry, const Descri
   const auto loader = builder.CreateString(runtime.path());
   const auto way_in = builder.CreateString(entry);
   const ProcessPlace place = find_process_place();
+  const auto bound = [&](const auto& text) {
+    return text[0] != '\0' ? builder.CreateString(text.data()) : 0;
+  };
+  const auto from = bound(settings.window_from);
+  const auto to = bound(settings.window_to);
   journal.note(builder,
                fb::CreateProcess(builder, command, environment, getpid(), version, release, loader,
                                  place.start, place.start_date, settings.fill, settings.all_outputs,
                                  settings.overlap, settings.timing, 0, way_in, place.rank.number,
-                                 place.rank.count, place.start_nanoseconds, place.boot));
+                                 place.rank.count, place.start_nanoseconds, place.boot,
+                                 settings.no_data, from, to));
+  if (settings.no_data) {
+    builder.Clear();
+    journal.note(builder, fb::CreateProblemDirect(builder, fb::Severity::unreplayable, 1,
+                                                  "it was recorded with --no-data, so it holds no "
+                                                  "memory to run its kernels on"));
+  }
+  if (settings.has_window()) journal.set_filter(*(window = new RecordingWindow(*this)));
 }
 
 }  // namespace urr::capture

@@ -10,6 +10,8 @@
 
 namespace urr::capture {
 
+class RecordingWindow;
+
 /// A buffer or an image.
 struct Mem {
   struct Map {
@@ -29,12 +31,18 @@ struct Session {
 
   /// How long to wait for a kernel of the program's. The caller holds `mutex`.
   std::chrono::milliseconds patience() const;
+  /// The same, for one that is not taken to be waiting for the host.
+  std::chrono::milliseconds longest_wait() const;
 
   const runtime::Runtime& runtime;
   Journal journal;
   const Settings settings;
   runtime::SideQueues side_queues{runtime};
   std::atomic<std::uint32_t> threads = 0;
+  /// Null if the whole run is recorded.
+  RecordingWindow* window = nullptr;
+  /// False with --no-data, and outside the window. It changes only under `mutex`.
+  std::atomic<bool> records_data = !settings.no_data;
   std::atomic<int> leaked_events = 0;
   /// The least size that the driver has been seen to place at a high address.
   std::atomic<std::uint64_t> smallest_allocation = 0;

@@ -13,7 +13,12 @@ namespace urr::capture {
 Submission::Submission(Session& session, Call& call) : session_(&session), call_(&call) {
   std::unique_lock lock(session.mutex);
   queue_ = session.commands.queue(call.given.get(Field::hQueue));
-  gather();
+  records_data_ = session.records_data;
+  if (records_data_) {
+    gather();
+  } else {
+    gather_kernels();
+  }
   const bool writes_device_memory = !access_.touches.empty() || !access_.written_mems.empty();
   const bool wants_outputs = session.settings.all_outputs && writes_device_memory;
   if (wants_outputs || access_.touches_host_visible()) {
@@ -25,7 +30,7 @@ Submission::Submission(Session& session, Call& call) : session_(&session), call_
     lock.lock();
     session.memory.prepare(access_);
   }
-  if (call.about.role == Role::unmap) prepare_unmap();
+  if (records_data_ && call.about.role == Role::unmap) prepare_unmap();
   lock.unlock();
 
   // The layer needs an event for every command. It waits for a blocking one itself, once the
@@ -64,6 +69,20 @@ void Submission::gather() try {
   use_ = session_->device_writes.use(access_, written_by_host_code_);
 } catch (const Unsupported& error) {
   access_.obstacle = error.what();
+}
+
+/// Without data, all that matters of a command is whether it may be waiting for the host.
+void Submission::gather_kernels() {
+  const Native& given = call_->given;
+  if (call_->about.role == Role::launch) {
+    Kernel& kernel = session_->kernels.find(given.get(Field::hKernel));
+    if (!session_->journal.withholds()) session_->sources.locate(kernel);
+    access_.may_wait_for_host = kernel.facts->may_wait_on_memory;
+  } else if (call_->about.role == Role::run_graph) {
+    for (const Graphs::Node& node : session_->graphs.nodes(given.get(Field::hCommandBuffer))) {
+      if (node.kernel && node.kernel->facts->may_wait_on_memory) access_.may_wait_for_host = true;
+    }
+  }
 }
 
 void Submission::add_transfer(const Record& transfer) {
@@ -106,7 +125,7 @@ void Submission::note_mapping(CallId id) {
     const Range range{begin, begin + given.get(Field::size)};
     session_->mems[given.get(Field::hBuffer)].maps.push_back(
         {range, flags != ur::map_flag::read, id});
-    access_.host_writes = range;
+    if (records_data_) access_.host_writes = range;
     access_.host_writes_are_undefined = (flags & ur::map_flag::write_invalidate_region) != 0;
   } else if (call_->about.role == Role::unmap) {
     auto& maps = session_->mems[given.get(Field::hMem)].maps;

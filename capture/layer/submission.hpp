@@ -13,6 +13,7 @@ class Submission {
 
  private:
   void gather();
+  void gather_kernels();
   void add_transfer(const Record& transfer);
   void prepare_unmap();
   void note_mapping(CallId id);
@@ -27,6 +28,7 @@ class Submission {
   std::shared_ptr<const Access> shared_access_;
   DeviceWrites::Use use_;
   std::uint64_t written_by_host_code_ = 0;
+  bool records_data_ = true;
   bool is_blocking_ = false;
   bool is_awaited_ = false;
   std::unique_lock<std::mutex> turn_;

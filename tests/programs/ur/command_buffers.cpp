@@ -307,6 +307,34 @@ URR_CASE(command_buffer_update_arguments, match) {
   expect_all(second, 62 + 20 + 200);
 }
 
+/// For windows. The buffer that it reads has been released by the first run.
+URR_CASE(command_buffer_updated_before_each_run, special) {
+  Graph graph(UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_KERNEL_ARGUMENTS);
+  const Usm data = graph.allocate(UR_USM_TYPE_DEVICE, count);
+  fill(graph.queue, data, 0);
+  Command command = nullptr;
+  {
+    Words tens(count, 10);
+    const Mem in = graph.make_buffer(count, UR_MEM_FLAG_ALLOC_COPY_HOST_POINTER, tens.data());
+    const Kernel blend = graph.make_kernel("blend");
+    set_arguments(blend, data, in, 0);
+    graph.append_launch(blend, count, &command);
+    graph.finalize();
+  }
+  Word expected = 0;
+  for (Word salt = 1; salt <= 50; ++salt) {
+    const ur_exp_command_buffer_update_value_arg_desc_t value{
+        .stype = UR_STRUCTURE_TYPE_EXP_COMMAND_BUFFER_UPDATE_VALUE_ARG_DESC,
+        .argIndex = 2,
+        .argSize = sizeof salt,
+        .pNewValueArg = &salt};
+    graph.update({.hCommand = command, .numNewValueArgs = 1, .pNewValueArgList = &value});
+    graph.enqueue_and_wait();
+    expected = expected * 31 + 10 + salt;
+  }
+  expect_all(graph.read(data), expected);
+}
+
 URR_CASE(command_buffer_update_pointer_in_a_struct, match) {
   Graph graph(UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_KERNEL_ARGUMENTS);
   const Usm first = graph.allocate(UR_USM_TYPE_DEVICE, count);

@@ -2,7 +2,7 @@
 
 #include "trace/records.hpp"
 
-namespace urr::reproduce {
+namespace urr::trace {
 
 /// A copy of a recorded call, whose arrays can be replaced. The rest keeps its bytes.
 class EditedCall {
@@ -29,4 +29,4 @@ class EditedCall {
   std::vector<std::byte> bytes_;
 };
 
-}  // namespace urr::reproduce
+}  // namespace urr::trace

@@ -1,6 +1,6 @@
-#include "reproduce/edited_call.hpp"
+#include "trace/edited_call.hpp"
 
-namespace urr::reproduce {
+namespace urr::trace {
 
 using namespace schema;
 
@@ -34,4 +34,4 @@ void EditedCall::set_wait_list(std::span<const Handle> events) {
   set_array(Field::phEventWaitList, events);
 }
 
-}  // namespace urr::reproduce
+}  // namespace urr::trace
