@@ -180,7 +180,7 @@ URR_CASE(hang_until_stopped, special) {
   const std::jthread waiter([&] { check(urEventWait(1, done.list())); });
   const std::jthread releaser([&] {
     for (; !exists("stop"); std::this_thread::sleep_for(20ms)) {
-      query<ur_device_type_t>(urDeviceGetInfo, session.device, UR_DEVICE_INFO_TYPE);
+      query<Word>(urDeviceGetInfo, session.device, UR_DEVICE_INFO_TYPE);
     }
     std::atomic_ref<Word>{flag[0]}.store(1);
   });
