@@ -93,6 +93,22 @@ void* run_program_thread(void* boxed) {
   return start.function(start.argument);
 }
 
+/// XPTI reports the UR calls of the layer's own threads too, which are not the program's.
+void* run_own_thread(void* boxed) {
+  const Start start = *static_cast<Start*>(boxed);
+  delete static_cast<Start*>(boxed);
+  inside_ur = true;
+  return start.function(start.argument);
+}
+
+bool is_own_code(void* (*function)(void*)) {
+  Dl_info theirs{};
+  Dl_info own{};
+  return dladdr(reinterpret_cast<void*>(function), &theirs) != 0 &&
+         dladdr(reinterpret_cast<void*>(run_own_thread), &own) != 0 &&
+         theirs.dli_fbase == own.dli_fbase;
+}
+
 std::uint64_t cpu_time(const ProgramThread& thread) {
   timespec time{};
   clock_gettime(thread.clock, &time);
@@ -131,9 +147,10 @@ int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*s
   static const auto create =
       reinterpret_cast<decltype(&pthread_create)>(dlsym(RTLD_NEXT, "pthread_create"));
   ensure_registry();
-  if (inside_ur || self == nullptr) return create(thread, attributes, start, argument);
+  const bool is_own = inside_ur && is_own_code(start);
+  if (!is_own && (inside_ur || self == nullptr)) return create(thread, attributes, start, argument);
   auto* boxed = new Start{start, argument};
-  const int error = create(thread, attributes, run_program_thread, boxed);
+  const int error = create(thread, attributes, is_own ? run_own_thread : run_program_thread, boxed);
   if (error != 0) delete boxed;
   return error;
 }
