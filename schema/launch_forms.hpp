@@ -7,9 +7,6 @@
 
 namespace urr::schema {
 
-/// No device takes more, and a damaged index must not exhaust memory.
-inline constexpr std::uint32_t max_kernel_arguments = 1 << 16;
-
 enum class ArgumentKind : std::uint8_t { unset, value, pointer, mem, local, sampler };
 
 struct ArgumentSetting {

@@ -14,10 +14,6 @@ struct Extent {
 };
 using Extents = std::span<const Extent>;
 
-/// Limits that a reader enforces and the encoder keeps.
-inline constexpr int max_nesting = 32;
-inline constexpr std::size_t max_array_bytes = 16 << 20;
-
 /// A view of a call's arguments, or of a struct among them. A field that the table lacks reads
 /// as zero or empty, and so does every field of a null Record.
 class Record {

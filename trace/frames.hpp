@@ -15,7 +15,6 @@ namespace urr::trace {
 
 /// The version that this urr writes. It reads any trace whose oldest reader is at most this.
 inline constexpr std::uint32_t format_version = 1;
-inline constexpr std::uint32_t max_frame_size = 256 << 20;
 
 /// A part of a trace cannot be trusted. What precedes it can.
 class Damaged : public Error {
