@@ -5,6 +5,7 @@
 #include "analysis/pairing.hpp"
 #include "spirv/formulas.hpp"
 #include "support/elements.hpp"
+#include "support/limits.hpp"
 #include "support/progress.hpp"
 #include "support/text.hpp"
 
@@ -405,6 +406,7 @@ class Differ {
       }
     }
     if (steps.empty()) return;
+    limits::require_memory(ours.addresses.size(), "an allocation of the trace");
     std::optional<Difference> at_end;
     if (is_unsure) {
       has_unsure_writes_ = true;
