@@ -20,6 +20,8 @@ struct Settings {
   bool timing = true;
   /// How long to wait for a kernel on host-visible memory. Zero lets the layer choose.
   std::uint64_t wait_milliseconds = 0;
+  /// The largest work-group that the program is told of. Zero leaves the answers alone.
+  std::uint64_t max_work_group_size = 0;
   bool no_data = false;
   /// As the user gave them, each with a closing zero.
   std::array<char, 1024> window_from{};

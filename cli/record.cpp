@@ -35,6 +35,7 @@ struct RecordArguments {
   std::string to;
   double wait = 0;
   double linger = 3;
+  std::uint64_t max_work_group_size = 0;
   bool force = false;
   bool overlap = false;
   bool no_timing = false;
@@ -84,6 +85,7 @@ int record(const RecordArguments& arguments) try {
                       .overlap = arguments.overlap,
                       .timing = !arguments.no_timing,
                       .wait_milliseconds = static_cast<std::uint64_t>(arguments.wait * 1000)};
+  request.settings.max_work_group_size = arguments.max_work_group_size;
   if (request.settings.all_outputs && request.settings.overlap) {
     throw Error("--outputs all waits for every command, which --overlap forbids; choose one");
   }
@@ -116,6 +118,12 @@ void declare_record(Command& command) {
               "Stop recording, and let the program go on, when a trace reaches this size, such as "
               "500M or 2G")
       .named("SIZE");
+  command
+      .option("--max-work-group-size", arguments.max_work_group_size,
+              "Tell the program that work-groups hold at most this many work-items, so that the "
+              "trace fits another device; GPUs take 1024")
+      .named("N")
+      .between(1, 1 << 30);
   command
       .option("--linger", arguments.linger,
               "How long a process that the program leaves running may take to first call UR")

@@ -52,6 +52,12 @@ void Context::check(Result result, std::string_view detail) const {
   const std::string message =
       format("it succeeded when recorded, but gives {} on {}{}{}", result_name(result),
              choice.fallback.selector(), why.empty() ? "" : ": ", why);
+  if (result == ur::result::error_invalid_work_group_size) {
+    throw Unsupported(
+        "{}; if the program sizes its work-groups by the device, record it with "
+        "--max-work-group-size",
+        message);
+  }
   if (is_lack(result)) throw Unsupported("{}; see \"urr devices\" for others", message);
   throw BackendFailure("{}", message);
 }

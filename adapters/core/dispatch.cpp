@@ -73,11 +73,15 @@ void fill_dispatch_tables() {
 
 /// Releases with other tables have the same version number, so look at the loader's functions.
 bool loader_has_our_tables() {
-  void* loader = dlopen("libur_loader.so.0", RTLD_LAZY | RTLD_NOLOAD);
-  if (!loader) return true;
-  const bool same =
-      std::ranges::all_of(entries, [&](const Entry& entry) { return dlsym(loader, entry.name); });
-  dlclose(loader);
+  const auto open = [](const char* name) { return dlopen(name, RTLD_LAZY | RTLD_NOLOAD); };
+  // Those of the 2026 releases may have a loader inside, which shows no functions.
+  bool same = !open("libsycl.so.9") && !open("libsycl-preview.so.9");
+  if (void* loader = open("libur_loader.so.0")) {
+    same =
+        same && !dlsym(loader, "urEnqueueKernelLaunchWithArgsExp") &&
+        std::ranges::all_of(entries, [&](const Entry& entry) { return dlsym(loader, entry.name); });
+    dlclose(loader);
+  }
   if (!same) {
     std::fputs("urr: this adapter is left out, since it needs the UR loader of oneAPI 2025.3\n",
                stderr);

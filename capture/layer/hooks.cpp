@@ -50,6 +50,22 @@ void adopt_sub_devices(Session& session, Call& call) {
                                   call.record().array(Field::phSubDevices));
 }
 
+void limit_work_groups(const Session& session, const Call& call) {
+  const std::uint64_t limit = session.settings.max_work_group_size;
+  const std::uint64_t question = call.given.get(Field::propName);
+  const bool asks = call.function == Function::urKernelGetGroupInfo
+                        ? question == ur::kernel_group_info::work_group_size
+                        : question == ur::device_info::max_work_group_size ||
+                              question == ur::device_info::max_work_item_sizes;
+  auto* sizes = pointer_to<std::uint64_t>(call.given.get(Field::pPropValue));
+  if (limit == 0 || !asks || sizes == nullptr) return;
+  const std::uint64_t most = question == ur::device_info::max_work_item_sizes ? 3 : 1;
+  for (std::uint64_t& size :
+       std::span(sizes, std::min(most, call.given.get(Field::propSize) / 8))) {
+    size = std::min(size, limit);
+  }
+}
+
 /// The hooks that only update the session's tables.
 void note_success(Session& session, const Call& call, CallId last_command) {
   const Record record = call.record();
@@ -195,6 +211,8 @@ void Hooks::after_success() {
     default: break;
   }
   switch (call.function) {
+    case Function::urDeviceGetInfo:
+    case Function::urKernelGetGroupInfo: return limit_work_groups(session, call);
     case Function::urMemGetNativeHandle: {
       const std::lock_guard lock(session.mutex);
       return session.native_buffers.hand_out(call);

@@ -6,16 +6,20 @@
 namespace urr::tests {
 namespace {
 
-Outcome record_python(const Sandbox& box, const Words& work) {
+Outcome record_python(const Sandbox& box, const Words& work, const Words& options = {}) {
   const Installed runtime = newest();
   return box.record(
-      Words{runtime.prefix + "/bin/python", URR_SOURCE_DIR "/tests/releases/clients.py"} + work, {},
-      runtime.environment);
+      Words{runtime.prefix + "/bin/python", URR_SOURCE_DIR "/tests/releases/clients.py"} + work,
+      options, runtime.environment);
 }
 
 TEST_CASE("dpnp's kernels replay on another release, and diverge if they are skipped") {
   const Sandbox box;
-  record_python(box, {"memory", "reductions", "sorting"});
+  record_python(box, {"memory", "reductions", "sorting"}, {"--max-work-group-size", "1024"});
+  // Left alone, dpnp sums in groups of 2048 on this device, which no GPU runs.
+  for (const Json& launch : box.calls("urEnqueueKernelLaunchWithArgsExp")) {
+    for (const Json& size : launch.at("args").at("pLocalWorkSize")) CHECK(size <= 1024);
+  }
   CHECK(box.info().at("entry") == "xpti");
   CHECK(box.info().at("launches") >= 8);
   box.expect("match", {"--strict"}, newest().environment);

@@ -67,6 +67,16 @@ TEST_CASE("a cooperative launch takes each release's form") {
             .at("cooperative") == 1);
 }
 
+TEST_CASE("urr's adapters stay out of a loader that is linked into libsycl") {
+  const Installed runtime = newest();
+  const Outcome outcome = Sandbox().run(
+      {runtime.prefix + "/bin/python", "-c", "import dpctl; dpctl.get_devices()"},
+      runtime.environment +
+          Environment{{"UR_ADAPTERS_FORCE_LOAD", built("lib/urr/libur_adapter_urr_opencl.so")}});
+  CHECK(outcome.status < 128);
+  CHECK_THAT(outcome.err, ContainsSubstring("needs the UR loader of oneAPI 2025.3"));
+}
+
 TEST_CASE("host tasks and captured graphs replay on releases that lack them") {
   const std::string name = GENERATE("host_tasks", "captured_graph");
   INFO(name);

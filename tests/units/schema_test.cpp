@@ -8,6 +8,7 @@
 #include <map>
 #include <random>
 
+#include "replay/launch_call.hpp"
 #include "schema/decoder.hpp"
 #include "schema/encoder.hpp"
 #include "schema/geometry.hpp"
@@ -161,6 +162,32 @@ TEST_CASE("every release has the parameters that set a kernel's argument in the 
       CHECK(call.get(Field::argIndex) == 2);
       for (std::size_t at = 0; at < tail.size(); ++at) CHECK(call.get(tail[at]) == at + 3);
     }
+  }
+}
+
+TEST_CASE("a launch's properties take each release's form, and lose nothing") {
+  static constexpr ur_kernel_launch_property_t list[]{
+      {UR_KERNEL_LAUNCH_PROPERTY_ID_CLUSTER_DIMENSION, {.clusterDim = {2, 4, 8}}},
+      {UR_KERNEL_LAUNCH_PROPERTY_ID_WORK_GROUP_MEMORY, {.workgroup_mem_size = 4096}},
+      {UR_KERNEL_LAUNCH_PROPERTY_ID_COOPERATIVE, {.cooperative = 1}}};
+  const LaunchProperties expected{true, false, {{2, 4, 8}}, 4096};
+  OwnedRecord launch =
+      encode(release("2025.3"), Function::urEnqueueKernelLaunch,
+             {{Field::numPropsInLaunchPropList, 3}, {Field::launchPropList, &list}});
+  for (const auto& [name, form] : {std::pair("2026.2", Function::urEnqueueKernelLaunchWithArgsExp),
+                                   std::pair("2025.1", Function::urEnqueueKernelLaunchCustomExp),
+                                   std::pair("2026.0", Function::urEnqueueKernelLaunch),
+                                   std::pair("2025.3", Function::urEnqueueKernelLaunch)}) {
+    INFO(name);
+    REQUIRE(replay::launch_function(release(name), launch.get()) == form);
+    Store store;
+    Invocation call(release(name), form, launch.get(), store,
+                    replay::without_arguments_and_properties());
+    replay::add_properties(call, properties_of(launch.get()));
+    Encoder encoder(store);
+    encoder.begin(form, call);
+    launch = OwnedRecord(encoder.buffer());
+    CHECK(properties_of(launch.get()) == expected);
   }
 }
 
