@@ -60,7 +60,7 @@ class Release:
         parts = []
         for source in sources:
             parts.append(self.folder / f"{Path(source).stem}.o")
-            includes = [f"-I{include}/sycl/stl_wrappers", f"-I{include}", f"-I{ROOT}"]
+            includes = [f"-I{include}", f"-I{ROOT}"]
             compiling = ["-MD", "-MF", f"{parts[-1]}.d", "-c", ROOT / source, "-o", parts[-1]]
             must_run([*cache, "icpx", *flags, *includes, *compiling], {"CCACHE_DEPEND": "1"})
         if not (lib / "libsycl.so.8").exists():
