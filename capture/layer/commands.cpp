@@ -55,8 +55,11 @@ std::vector<Handle> Commands::retain_those_that_may_wait() {
   return events;
 }
 
-void Commands::give_to_all(const std::shared_ptr<void>& use) {
-  for (const auto& [event, key] : by_event_) find(key)->use = use;
+std::vector<Command*> Commands::unfinished() {
+  std::vector<Command*> all;
+  all.reserve(by_event_.size());
+  for (const auto& [event, key] : by_event_) all.push_back(find(key));
+  return all;
 }
 
 std::vector<Handle> Commands::retain_all() {
@@ -201,6 +204,10 @@ void Commands::finish(std::vector<CommandKey> keys, bool awaited_by_urr) {
   journal_->note(builder, fb::CreateCompletedDirect(builder, &encoded, awaited_by_urr));
   for (const Command& command : commands) {
     if (command.access) memory_->command_finished(*command.access, command.call, command.window);
+    if (command.hold && command.window != nullptr) {
+      command.hold->kernel = command.call;
+      command.hold->ran_alone = !command.window->was_disturbed();
+    }
   }
 }
 

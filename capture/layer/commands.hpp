@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "capture/layer/device_writes.hpp"
 #include "capture/layer/devices.hpp"
 #include "capture/layer/memory.hpp"
 
@@ -26,8 +27,9 @@ struct Command {
   bool may_wait_for_host = false;
   /// Null if it reaches no memory that the layer follows.
   std::shared_ptr<const Access> access;
-  /// Each is a DeviceWrites::Use.
-  std::shared_ptr<void> use;
+  /// A kernel may write through pointers that it finds in memory.
+  bool may_write_anywhere = false;
+  std::shared_ptr<Hold> hold;
   /// The window that it runs in, while that is open.
   const Window* window = nullptr;
 };
@@ -71,7 +73,7 @@ class Commands {
   /// Forgets the commands that are left. Their events stay retained.
   void abandon();
 
-  void give_to_all(const std::shared_ptr<void>& use);
+  std::vector<Command*> unfinished();
 
   /// Notes that the layer gave up waiting for a command.
   void let_run(Command& command);

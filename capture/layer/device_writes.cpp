@@ -37,9 +37,6 @@ bool runs_host_tasks(void* (*start)(void*), void* argument) {
           lies_in(load<const void*>(argument), "libsycl"));
 }
 
-DeviceWrites::DeviceWrites(Session& session)
-    : session_(&session), is_on_(has_library_with_host_code()) {}
-
 void DeviceWrites::add(const AllocationPointer& allocation) {
   const Handle device = allocation->place.device;
   const auto [is_cpu, is_new] = is_cpu_.try_emplace(device);
@@ -50,6 +47,10 @@ void DeviceWrites::add(const AllocationPointer& allocation) {
                      ur::device_type::cpu;
   }
   if (!is_cpu->second) return;
+  if (!has_host_code_ && has_library_with_host_code()) {
+    has_host_code_ = true;
+    begin();
+  }
   Watched& entry = watched_[allocation.get()] = {allocation};
   allocation->is_watched = is_on_ && session_->records_data;
   if (allocation->is_watched) watch(entry);
@@ -73,7 +74,8 @@ void DeviceWrites::watch(Watched& entry) {
   if (std::exchange(has_warned_, true)) return;
   session_->journal.problem(fb::Severity::caveat, CallId::none,
                             "host code may write a CPU device's USM here; what it writes while a "
-                            "command uses the same allocation is not recorded");
+                            "command may write the same allocation is not recorded, nor is a write "
+                            "of the value that was there");
 }
 
 void DeviceWrites::begin() {
@@ -82,13 +84,18 @@ void DeviceWrites::begin() {
 
 void DeviceWrites::watch_all() {
   if (!is_on_) return;
-  std::vector<AllocationPointer> all;
-  for (auto& [address, entry] : watched_) {
-    watch(entry);
-    all.push_back(entry.allocation);
+  for (auto& [address, entry] : watched_) watch(entry);
+  for (Command* command : session_->commands.unfinished()) {
+    std::vector<AllocationPointer> written;
+    for (const auto& [address, entry] : watched_) {
+      const Allocation& allocation = *entry.allocation;
+      if (command->may_write_anywhere || allocation.last_writer == command->call ||
+          allocation.last_use == command->call) {
+        written.push_back(entry.allocation);
+      }
+    }
+    command->hold = hold(std::move(written));
   }
-  // What the commands in flight use was not noted.
-  session_->commands.give_to_all(hold(std::move(all)));
 }
 
 const std::byte* DeviceWrites::copy_of(const Allocation& allocation) const {
@@ -106,44 +113,68 @@ Ranges DeviceWrites::catch_up(Watched& entry) {
   return changed.shifted(entry.allocation->range.begin);
 }
 
-DeviceWrites::Use DeviceWrites::hold(std::vector<AllocationPointer> allocations) {
+std::shared_ptr<Hold> DeviceWrites::hold(std::vector<AllocationPointer> allocations) {
+  if (allocations.empty()) return nullptr;
   for (const AllocationPointer& allocation : allocations) ++watched_.at(allocation.get()).users;
-  return {this, [this, held = std::move(allocations)](void*) {
-            for (const AllocationPointer& allocation : held) {
-              const auto found = watched_.find(allocation.get());
-              if (found == watched_.end() || --found->second.users != 0) continue;
-              if (found->second.shadow) catch_up(found->second);
-            }
+  return {new Hold{std::move(allocations)}, [this](Hold* ended) {
+            release(*ended);
+            delete ended;
           }};
 }
 
-DeviceWrites::Use DeviceWrites::record_and_use(Access& access, std::uint64_t& changed) {
+void DeviceWrites::release(const Hold& hold) {
+  for (const AllocationPointer& allocation : hold.allocations) {
+    const auto found = watched_.find(allocation.get());
+    if (found == watched_.end() || --found->second.users != 0 || !found->second.shadow) continue;
+    const Ranges changed = catch_up(found->second);
+    if (hold.kernel == CallId::none || changed.empty()) continue;
+    if (hold.ran_alone || allocation->last_writer == hold.kernel) {
+      if (!session_->settings.all_outputs) store(found->second, changed, hold.kernel);
+    } else {
+      store(found->second, changed, std::nullopt);
+      session_->journal.problem(fb::Severity::unchecked, hold.kernel,
+                                "either this kernel, through a pointer in memory, or host code on "
+                                "another thread wrote device USM; replay writes those bytes",
+                                changed.bytes());
+    }
+  }
+}
+
+void DeviceWrites::store(const Watched& entry, const Ranges& changed,
+                         std::optional<CallId> kernel) {
   Journal& journal = session_->journal;
-  std::vector<AllocationPointer> used;
+  const auto source = [&](Range run) {
+    const Bytes bytes(entry.shadow->copy() + (run.begin - entry.allocation->range.begin),
+                      run.size());
+    if (!kernel) session_->memory.mark_escapes(bytes);
+    return bytes;
+  };
+  journal.contents(changed, source, [&](Builder& builder, auto contents, Range) {
+    if (kernel)
+      return journal.note(builder, fb::CreateOutput(builder, number(*kernel), 0, contents));
+    journal.note(builder, fb::CreatePreset(builder, 0, contents));
+  });
+}
+
+std::shared_ptr<Hold> DeviceWrites::record_and_hold(Access& access, std::uint64_t& changed) {
+  std::vector<AllocationPointer> written;
   // A pointer among the changes may extend the command's reach.
   for (std::size_t reached = 0; reached != access.touches.size();) {
     reached = access.touches.size();
-    used.clear();
+    written.clear();
     for (const auto& [address, touch] : access.touches) {
       const auto found = watched_.find(touch.allocation.get());
       if (found == watched_.end() || !found->second.shadow) continue;
-      used.push_back(touch.allocation);
-      if (found->second.users != 0) continue;
-      const Ranges written = catch_up(found->second);
-      if (written.empty()) continue;
-      changed += written.bytes();
-      const auto source = [&](Range run) {
-        const Bytes bytes(found->second.shadow->copy() + (run.begin - address), run.size());
-        session_->memory.mark_escapes(bytes);
-        return bytes;
-      };
-      journal.contents(written, source, [&](Builder& builder, auto contents, Range) {
-        journal.note(builder, fb::CreatePreset(builder, 0, contents));
-      });
+      if (touch.kernel_writes || !touch.written.empty()) written.push_back(touch.allocation);
+      const Ranges by_host = found->second.users == 0 ? catch_up(found->second) : Ranges();
+      if (by_host.empty()) continue;
+      changed += by_host.bytes();
+      has_host_code_ = true;
+      store(found->second, by_host, std::nullopt);
     }
     if (changed != 0) session_->memory.add_reachable(access);
   }
-  return used.empty() ? nullptr : hold(std::move(used));
+  return hold(std::move(written));
 }
 
 void DeviceWrites::report(CallId command, std::uint64_t changed) {

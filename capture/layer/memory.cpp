@@ -93,6 +93,11 @@ void Memory::add_operand(Access& access, const Ranges& ranges, bool is_written) 
 
 void Memory::add_argument(Access& access, const AllocationPointer& allocation, bool may_write) {
   if (!allocation->is_live) return;
+  if (may_write) access.written.push_back(allocation);
+  add_reached(access, allocation, may_write);
+}
+
+void Memory::add_reached(Access& access, const AllocationPointer& allocation, bool may_write) {
   escape(allocation);
   if (!is_followed(*allocation)) return;
   Touch& touch = touch_of(access, allocation);
@@ -113,7 +118,7 @@ void Memory::add_reachable(Access& access) {
     escape(AllocationPointer(confined_.begin()->second));
   }
   for (const auto& [address, allocation] : escaped_) {
-    add_argument(access, allocation, access.writes_where_it_follows);
+    add_reached(access, allocation, access.writes_where_it_follows);
   }
 }
 
@@ -126,7 +131,7 @@ void Memory::prepare(Access& access) {
   while (!newly_escaped_.empty()) {
     const AllocationPointer allocation = std::move(newly_escaped_.back());
     newly_escaped_.pop_back();
-    add_argument(access, allocation, access.writes_where_it_follows);
+    add_reached(access, allocation, access.writes_where_it_follows);
     record_host_writes(*allocation, allocation->range);
   }
 }

@@ -21,6 +21,8 @@ struct Allocation {
   bool has_escaped = false;
   /// Device USM that host code may write; see DeviceWrites.
   bool is_watched = false;
+  /// The last kernel that was given it to write to.
+  CallId last_writer{};
   /// The last copy or fill that used it.
   CallId last_use{};
 
@@ -53,6 +55,8 @@ struct Access {
   std::map<Address, Touch> touches;
   /// Every allocation that a copy or a fill uses, whether the layer follows its contents or not.
   std::vector<AllocationPointer> used;
+  /// Every allocation that a kernel is given to write to, likewise.
+  std::vector<AllocationPointer> written;
   /// Ordinary host memory, which copies use.
   Ranges host_reads;
   Ranges host_writes;
@@ -121,6 +125,7 @@ class Memory {
     return allocation.shadow || allocation.is_watched || follows_device_memory_;
   }
   void escape(const AllocationPointer& allocation);
+  void add_reached(Access& access, const AllocationPointer& allocation, bool may_write);
   void record_host_writes(Allocation& allocation, const Ranges& within);
   /// Brings the shadow up to date, and returns the addresses that changed.
   Ranges take_changes(Allocation& allocation, const Ranges& examined);

@@ -21,8 +21,11 @@ Submission::Submission(Session& session, Call& call) : session_(&session), call_
   }
   const bool writes_device_memory = !access_.touches.empty() || !access_.written_mems.empty();
   const bool wants_outputs = session.settings.all_outputs && writes_device_memory;
-  if (wants_outputs || access_.touches_host_visible()) {
-    const bool needs_window = !session.settings.overlap && access_.kernel_touches_host_visible();
+  const bool feeds_host_code = session.device_writes.takes_turns(access_);
+  if (wants_outputs || feeds_host_code || access_.touches_host_visible()) {
+    const bool runs_kernel = call.about.role == Role::launch || call.about.role == Role::run_graph;
+    const bool needs_window = !session.settings.overlap && (access_.kernel_touches_host_visible() ||
+                                                            (feeds_host_code && runs_kernel));
     is_awaited_ = wants_outputs || needs_window;
     lock.unlock();
     turn_ = std::unique_lock(session.turn);
@@ -30,6 +33,7 @@ Submission::Submission(Session& session, Call& call) : session_(&session), call_
     lock.lock();
     session.memory.prepare(access_);
   }
+  hold_ = session.device_writes.prepare(access_, written_by_host_code_);
   if (records_data_ && call.about.role == Role::unmap) prepare_unmap();
   lock.unlock();
 
@@ -66,7 +70,6 @@ void Submission::gather() try {
     add_transfer(record);
   }
   memory.add_reachable(access_);
-  use_ = session_->device_writes.use(access_, written_by_host_code_);
 } catch (const Unsupported& error) {
   access_.obstacle = error.what();
 }
@@ -149,11 +152,13 @@ CommandKey Submission::track(Handle event) {
   if (written_by_host_code_ != 0) session_->device_writes.report(id, written_by_host_code_);
   note_mapping(id);
   for (const AllocationPointer& allocation : access_.used) allocation->last_use = id;
+  for (const AllocationPointer& allocation : access_.written) allocation->last_writer = id;
 
   Command command{.call = id,
                   .event = event,
                   .may_wait_for_host = access_.may_wait_for_host,
-                  .use = std::move(use_),
+                  .may_write_anywhere = access_.writes_where_it_follows,
+                  .hold = std::move(hold_),
                   .window = window_ ? &*window_ : nullptr};
   if (turn_ || !access_.host_writes.empty()) {
     command.access = shared_access_ = std::make_shared<const Access>(std::move(access_));
@@ -217,7 +222,7 @@ void Submission::finish() {
   const runtime::Runtime& runtime = session_->runtime;
   if (!call_->succeeded()) {
     const std::lock_guard lock(session_->mutex);
-    return use_.reset();
+    return hold_.reset();
   }
   const Handle event = call_->forwarded.pointee(Field::phEvent);
   // One reference is the command's. A wait needs another, as any thread may finish the command.

@@ -26,7 +26,7 @@ class Submission {
   QueuePointer queue_;
   Access access_;
   std::shared_ptr<const Access> shared_access_;
-  DeviceWrites::Use use_;
+  std::shared_ptr<Hold> hold_;
   std::uint64_t written_by_host_code_ = 0;
   bool records_data_ = true;
   bool is_blocking_ = false;

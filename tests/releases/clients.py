@@ -1,6 +1,7 @@
 """Work for dpnp and dpctl, each piece checked against NumPy. Usage: clients.py NAME..."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import dpctl
 import dpctl.memory
@@ -42,6 +43,32 @@ def matrix_product():
     matrix = HOST.reshape(64, 64)
     x = dpnp.asarray(matrix)
     assert np.allclose(dpnp.asnumpy((x + 1) @ x + 1), (matrix + 1) @ matrix + 1, rtol=1e-4)
+
+
+def product_of_a_sum():
+    matrix = HOST.reshape(64, 64)
+    x = dpnp.asarray(matrix) + 1
+    assert np.allclose(dpnp.asnumpy(x @ x), (matrix + 1) @ (matrix + 1), rtol=1e-4)
+
+
+def threads():
+    """Indexing by an array follows pointers, so its kernel might reach the other thread's memory."""
+
+    def multiply():
+        x = dpnp.asarray(HOST.reshape(64, 64), sycl_queue=dpctl.SyclQueue())
+        for step in range(20):
+            dpnp.asnumpy(x @ x + step)
+
+    def shuffle():
+        x = dpnp.asarray(HOST, sycl_queue=dpctl.SyclQueue())
+        order = dpnp.asarray(HOST.argsort(), sycl_queue=x.sycl_queue)
+        for _ in range(100):
+            x = x[order]
+        dpnp.asnumpy(x)
+
+    with ThreadPoolExecutor() as pool:
+        for result in [pool.submit(multiply), pool.submit(shuffle)]:
+            result.result()
 
 
 def fft():

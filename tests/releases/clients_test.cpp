@@ -28,6 +28,14 @@ TEST_CASE("dpnp's kernels replay on another release, and diverge if they are ski
   box.expect("diverged", {}, with_fault("skip-launch:2"));
 }
 
+TEST_CASE("a kernel whose result only oneMKL reads is checked, also beside other threads") {
+  const Sandbox box;
+  record_python(box, {"product_of_a_sum", "threads"});
+  box.expect("match", {}, newest().environment);
+  const Json culprit = box.expect("diverged", {}, with_fault("skip-launch:1")).report.at("culprit");
+  CHECK_THAT(culprit.at("kernel"), ContainsSubstring("add"));
+}
+
 TEST_CASE("what oneMKL computes on the host is carried, and named as unchecked") {
   const Sandbox box;
   const Outcome recorded =

@@ -125,6 +125,10 @@ URR_CASE(host_task_writes_device_memory, match) {
   const Usm data(queue, alloc::device);
   Word* words = data.data();
   queue.fill(words, Word{1}, count);
+  // The program does not know this unrelated kernel to have finished at its first host task.
+  sycl::queue other(queue.get_context(), queue.get_device());
+  const Usm unrelated(other, alloc::device);
+  multiply_add(other, unrelated, 2, 0);
   for (int round = 0; round < 3; ++round) {
     multiply_add(queue, data, 2, 0);
     queue.submit([&](sycl::handler& handler) { handler.host_task([=] { words[0] += words[1]; }); });
@@ -132,6 +136,7 @@ URR_CASE(host_task_writes_device_memory, match) {
   multiply_add(queue, data, 1, 1);
   std::vector<Word> result(count);
   queue.copy(words, result.data(), count).wait();
+  other.wait();
   expect_each(result, [](Word i) { return i == 0 ? 33 : 9; });
 }
 
