@@ -94,7 +94,8 @@ TEST_CASE("a backend that crashes, hangs or fails gives exit 4 and its command")
                                                     {"hang:3", "hung", "--timeout"},
                                                     {"lose-device:3", "crashed", "DEVICE_LOST"}}));
   const Json report = box.expect(verdict, {"--timeout", "2"}, with_fault(fault)).report;
-  CHECK(report.at("culprit") == Json{{"call", launch_call(box, 3)}, {"kernel", "twice"}});
+  CHECK(report.at("culprit") ==
+        Json{{"call", launch_call(box, 3)}, {"kernel", "twice"}, {"source", nullptr}});
   CHECK_THAT(report.at("stop").at("reason"), ContainsSubstring(cause));
 }
 

@@ -52,7 +52,7 @@ def product_of_a_sum():
 
 
 def threads():
-    """Indexing by an array follows pointers, so its kernel might reach the other thread's memory."""
+    """Indexing by an array follows pointers, so it might reach the other thread's memory."""
 
     def multiply():
         x = dpnp.asarray(HOST.reshape(64, 64), sycl_queue=dpctl.SyclQueue())
