@@ -8,7 +8,6 @@
 namespace urr::trace {
 
 using schema::Field;
-using schema::Function;
 
 Summary::Summary(const fb::Index& index)
     : failed_calls(index.failed_calls()),

@@ -405,6 +405,7 @@ std::vector<Argument> Lookup::kernel_arguments(CallId launch) {
   }
 
   std::vector<Argument> arguments;
+  arguments.reserve(values.size());
   for (auto& [index, value] : values)
     arguments.push_back({std::to_string(index), std::move(value)});
   return arguments;

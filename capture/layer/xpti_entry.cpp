@@ -51,7 +51,8 @@ struct Tracing {
     for (const std::string& path : {std::string(given != nullptr ? given : ""),
                                     beside + "libxptifw.so", std::string("libxptifw.so")}) {
       dispatcher_path = path;
-      if (!path.empty() && (dispatcher = dlopen(path.c_str(), RTLD_LAZY)) != nullptr) return;
+      if (!path.empty()) dispatcher = dlopen(path.c_str(), RTLD_LAZY);
+      if (dispatcher != nullptr) return;
     }
     throw Error(
         "{} can only be recorded through XPTI, but libxptifw.so is not beside it; install oneAPI's "

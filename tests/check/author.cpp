@@ -8,6 +8,11 @@ using namespace schema;
 
 namespace {
 
+/// One that sets arguments by calls of their own.
+const Release& authored_release() {
+  return *std::ranges::find(api.releases, "2025.3", &Release::name);
+}
+
 constexpr unsigned char module[] = {
 #include "kernels.spv.inc"
 };
@@ -32,7 +37,7 @@ Handle Author::call(Function function, Arguments arguments, Field output, const 
     reused.pop_back();
   }
   Frame frame{};
-  const Native native(api.releases.front(), function, frame);
+  const Native native(authored_release(), function, frame);
   native.set({{Field::numEventsInWaitList, after.size()},
               {Field::numEvents, after.size()},
               {Field::phEventWaitList, after.data()}});
@@ -47,7 +52,7 @@ Handle Author::call(Function function, Arguments arguments, Field output, const 
 
 Handle Author::queue(bool in_order, Handle device) {
   const NativeStruct properties(
-      api.releases.front(), Struct::queue_properties,
+      authored_release(), Struct::queue_properties,
       {{Field::flags, in_order ? 0 : ur::queue_flag::out_of_order_exec_mode_enable}});
   return call(Function::urQueueCreate,
               {{Field::hDevice, device}, {Field::pProperties, properties.data()}}, Field::phQueue);

@@ -27,7 +27,10 @@ TEST_CASE("a missing, empty, foreign or newer file gets a clear error and exit 2
       INFO(command << ' ' << file);
       CHECK(outcome.status == 2);
       CHECK(outcome.out.empty());
-      CHECK_THAT(outcome.err, ContainsSubstring(file) && ContainsSubstring(cause));
+      // replay takes a folder for a suite.
+      const bool is_suite = command == "replay" && file == "folder.urr";
+      CHECK_THAT(outcome.err, ContainsSubstring(file) &&
+                                  ContainsSubstring(is_suite ? "holds no .urr file" : cause));
     }
   }
 }

@@ -25,10 +25,10 @@ Words later_api(const std::string& name) {
 }
 
 TEST_CASE("a SYCL program from the oldest or the newest release replays on the others") {
+  const std::string driver = URR_SOURCE_DIR "/tests/releases/matrix.py";
   const Outcome outcome = Sandbox().run(
-      {"python", URR_SOURCE_DIR "/tests/releases/matrix.py", "--build", built(""), "--jobs", "1",
-       "--samples", "pipeline", "--expect", "2025.1:preload,2025.3:preload,2026.2:xpti",
-       oldest().prefix, newest().prefix});
+      {"python", driver, "--build", built(""), "--jobs", "1", "--samples", "pipeline", "--expect",
+       "2025.1:preload,2025.3:preload,2026.2:xpti", oldest().prefix, newest().prefix});
   INFO(outcome.out << outcome.err);
   CHECK(outcome.status == 0);
 }
