@@ -68,6 +68,7 @@ int main(int argc, char** /*argv*/) {
   capture::RingWriter writer(reader.descriptor());
   std::mutex mutex;
   std::vector<std::jthread> threads;
+  threads.reserve(thread_count);
   for (std::uint32_t thread = 0; thread < thread_count; ++thread) {
     threads.emplace_back([&, thread] {
       for (Header header{thread, 0}; header.number < messages_each; ++header.number) {
