@@ -2,6 +2,7 @@
 // replay, for every release. The generator fills these tables from releases/ and functions.toml.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -74,12 +75,16 @@ struct TableInfo {
   std::uint16_t slots = 0;
   std::uint16_t size = 0;
   std::uint32_t stype = no_value;
+  /// A perfect hash of the fields' names, as every call looks up many. A bucket holds an index.
+  std::uint16_t multiplier = 0;
+  std::array<std::uint8_t, 64> buckets{};
 
+  constexpr unsigned bucket_of(Field field) const {
+    return static_cast<std::uint16_t>(static_cast<unsigned>(field) * multiplier) >> 10;
+  }
   const FieldInfo* find(Field field) const {
-    for (const FieldInfo& candidate : fields) {
-      if (candidate.name == field) return &candidate;
-    }
-    return nullptr;
+    const std::size_t index = buckets[bucket_of(field)];
+    return index < fields.size() && fields[index].name == field ? &fields[index] : nullptr;
   }
 };
 

@@ -11,23 +11,6 @@ std::size_t native_size(const FieldInfo& field) {
 
 }  // namespace
 
-bool Native::has(Field name) const {
-  const FieldInfo* field = table_->find(name);
-  return field != nullptr && locate(*field) != nullptr;
-}
-
-std::uint64_t Native::get(const FieldInfo& field) const {
-  const std::byte* place = locate(field);
-  if (place == nullptr) return 0;
-  const std::uint64_t value = load_scalar(place, native_size(field));
-  return field.shape == Shape::value ? release_->from_native(field.type, value) : value;
-}
-
-std::uint64_t Native::get(Field name) const {
-  const FieldInfo* field = table_->find(name);
-  return field != nullptr ? get(*field) : 0;
-}
-
 std::uint64_t Native::pointee(Field name) const {
   const Address address = get(name);
   return address != 0 ? load_scalar(pointer_to(address), table_->find(name)->type.size) : 0;

@@ -63,10 +63,22 @@ class Native {
     const int offset = offsets_[&field - table_->fields.data()];
     return offset < 0 ? nullptr : data_ + offset;
   }
-  bool has(Field name) const;
+  bool has(Field name) const {
+    const FieldInfo* field = table_->find(name);
+    return field != nullptr && locate(*field) != nullptr;
+  }
   /// A number, handle or pointer; zero if the field is absent.
-  std::uint64_t get(const FieldInfo& field) const;
-  std::uint64_t get(Field name) const;
+  std::uint64_t get(const FieldInfo& field) const {
+    const std::byte* place = locate(field);
+    if (place == nullptr) return 0;
+    if (field.shape == Shape::pointer) return load<Address>(place);
+    const std::uint64_t value = load_scalar(place, field.type.size);
+    return field.shape == Shape::value ? release_->from_native(field.type, value) : value;
+  }
+  std::uint64_t get(Field name) const {
+    const FieldInfo* field = table_->find(name);
+    return field != nullptr ? get(*field) : 0;
+  }
   /// The first element behind a pointer; zero if that is null.
   std::uint64_t pointee(Field name) const;
   /// The struct held in or behind a field. Its data() is null if the pointer is.

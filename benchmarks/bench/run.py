@@ -14,7 +14,7 @@ from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 URR = BUILD / "bin/urr"
-WORKLOADS = BUILD / "benchmarks/recording/workloads"
+WORKLOADS = BUILD / "benchmarks/costs/workloads"
 SLOWED = "Stir<3>"
 
 

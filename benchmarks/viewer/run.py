@@ -46,7 +46,7 @@ def run(*command: str | Path, keeps_output: bool = True) -> Usage:
 def record(folder: Path, name: str, calls: int) -> Path:
     trace = folder / f"{name}-{calls}.urr"
     programs: dict[str, list[str | Path]] = {
-        "launches": [BUILD / "benchmarks/recording/workloads", "launches", str(calls // 5)],
+        "launches": [BUILD / "benchmarks/costs/workloads", "launches", str(calls // 5)],
         "streams": [BUILD / "benchmarks/viewer/streams", str(calls)],
     }
     if not trace.exists():

@@ -1,0 +1,94 @@
+"""Runs commands in interleaved rounds, and judges medians of their ratios."""
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+URR = BUILD / "bin/urr"
+PROGRAMS = BUILD / "benchmarks/costs"
+WORKLOADS = PROGRAMS / "workloads"
+MIB = 1 << 20
+
+Command = Sequence[str | Path | int]
+Measure = TypeVar("Measure")
+
+
+@dataclass(frozen=True)
+class Run:
+    loop: float
+    """The seconds that the program printed, or else the whole time."""
+    whole: float
+    peak: int
+    """The peak memory of the largest process, in bytes."""
+
+
+def spread(values: Sequence[float], digits: int = 2) -> str:
+    low, middle, high = min(values), statistics.median(values), max(values)
+    return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+
+class Bench:
+    def __init__(self, folder: Path, rounds: int, scale: int) -> None:
+        self.folder = folder
+        self.rounds = rounds
+        self.scale = scale
+        self.trace = folder / "run.urr"
+        self.log = folder / "output"
+        self.misses: list[str] = []
+
+    def run(self, command: Command, variables: Mapping[str, str] | None = None) -> Run:
+        environment = {**os.environ, **(variables or {})}
+        words = [str(word) for word in command]
+        with self.log.open("wb") as log:
+            start = time.monotonic()
+            child = subprocess.Popen(words, stdout=log, stderr=log, env=environment)
+            _, child.returncode, usage = os.wait4(child.pid, 0)
+            whole = time.monotonic() - start
+        output = self.log.read_bytes()
+        if child.returncode != 0:
+            sys.exit(f"{command} failed: {output[-2000:].decode(errors='replace')}")
+        loop = re.search(rb"seconds (\d+\.\d+)", output)
+        return Run(float(loop[1]) if loop else whole, whole, usage.ru_maxrss << 10)
+
+    def recording(self, program: Command, *options: str) -> Command:
+        """The command that records to self.trace, which is removed first."""
+        self.trace.unlink(missing_ok=True)
+        return [URR, "record", "-o", self.trace, *options, "--", *program]
+
+    def record(self, program: Command, *options: str) -> Run:
+        return self.run(self.recording(program, *options))
+
+    def interleave(self, variants: Mapping[str, Callable[[], Measure]]) -> dict[str, list[Measure]]:
+        """Each round runs every variant once, so that drift in the machine's speed hits all."""
+        runs: dict[str, list[Measure]] = {name: [] for name in variants}
+        for _ in range(self.rounds):
+            for name, variant in variants.items():
+                runs[name].append(variant())
+        return runs
+
+    def show(self, label: str, values: Sequence[float], digits: int = 2, verdict: str = "") -> None:
+        figure = spread(values, digits) if len(values) > 1 else f"{values[0]:.{digits}f}"
+        print(f"  {label:52}{figure:28}{verdict}".rstrip(), flush=True)
+
+    def at_most(self, label: str, values: Sequence[float], limit: float, digits: int = 2) -> None:
+        self._judge(label, values, digits, f"at most {limit:g}", statistics.median(values) <= limit)
+
+    def at_least(self, label: str, values: Sequence[float], limit: float, digits: int = 2) -> None:
+        self._judge(label, values, digits, f"at least {limit:g}", statistics.median(values) >= limit)
+
+    def _judge(self, label: str, values: Sequence[float], digits: int, aim: str, met: bool) -> None:
+        self.show(label, values, digits, f"{aim}: {'met' if met else 'MISSED'}")
+        if not met:
+            self.misses.append(label)
+
+
+def loop_ratios(runs: Sequence[Run], base: Sequence[Run]) -> list[float]:
+    return [run.loop / other.loop for run, other in zip(runs, base, strict=True)]

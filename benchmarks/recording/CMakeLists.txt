@@ -1,5 +1,0 @@
-if(NOT URR_ICPX)
-  urr_leave_out("the recording benchmark" "icpx was not found")
-  return()
-endif()
-urr_add_sycl_program(workloads SOURCES workloads.cpp)
