@@ -18,6 +18,10 @@ enum class FastPath : std::uint8_t {
   events,
   /// Hashing device memory where it lies.
   device_hash,
+  /// Replaying uploads piece by piece from a ring of pinned memory, which is filled ahead.
+  uploads,
+  /// Keeping replay's expected contents as hashes and places in the trace.
+  references,
 };
 
 /// `all` takes a path even for work too small to gain by it.

@@ -19,37 +19,8 @@ SparseBytes::SparseBytes(std::size_t size) {
 }
 
 Shadow::Shadow(std::span<std::byte> memory, std::byte fill, PageTracker* tracker)
-    : memory_(memory), copy_(memory.size()) {
+    : memory_(memory), copy_(memory.size()), pages_(memory, tracker) {
   if (fill != std::byte{0}) std::memset(copy(), std::to_integer<int>(fill), memory.size());
-  const Address base = address_of(memory.data());
-  pages_ = {round_up(base, page_size), round_down(base + memory.size(), page_size)};
-  if (tracker != nullptr && !pages_.empty() && tracker->watch(pages_)) {
-    tracker_ = tracker;
-  }
-}
-
-Shadow::~Shadow() {
-  if (tracker_ != nullptr) tracker_->forget(pages_);
-}
-
-void Shadow::suspect(const Ranges& ranges) {
-  if (tracker_ != nullptr) suspects_ = suspects_ | ranges;
-}
-
-Ranges Shadow::take_candidates(const Ranges& within) {
-  if (tracker_ == nullptr || within.empty()) return within;
-  const Address base = address_of(memory());
-  const Range hull = within.hull();
-  const Range asked{round_down(base + hull.begin, page_size), round_up(base + hull.end, page_size)};
-  const auto written = tracker_->take_written(asked.clipped(pages_));
-  if (!written) {
-    std::exchange(tracker_, nullptr)->forget(pages_);
-    return within;
-  }
-  const Ranges ends = Ranges(whole()) - Ranges(pages_).shifted(-base);
-  const Ranges suspects = suspects_ | written->shifted(-base);
-  suspects_ = suspects - within;
-  return (suspects | ends) & within;
 }
 
 Ranges Shadow::take_differences(const Ranges& within) {
@@ -62,7 +33,7 @@ Ranges Shadow::take_differences(const Ranges& within) {
   };
 
   Ranges differences;
-  for (const Range range : take_candidates(within)) {
+  for (const Range range : pages_.take(within)) {
     for (Range page{0, range.begin}; !(page = piece(page.end, page_size, range.end)).empty();) {
       if (!differs(page)) continue;
       for (Range block{0, page.begin}; !(block = piece(block.end, block_size, page.end)).empty();) {

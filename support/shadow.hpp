@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "support/page_tracker.hpp"
+#include "support/written_pages.hpp"
 
 namespace urr {
 
@@ -23,9 +23,6 @@ class Shadow {
  public:
   /// The copy starts as all `fill`. So must the memory, if a tracker is given.
   Shadow(std::span<std::byte> memory, std::byte fill, PageTracker* tracker);
-  Shadow(const Shadow&) = delete;
-  Shadow& operator=(const Shadow&) = delete;
-  ~Shadow();
 
   std::byte* memory() const { return memory_.data(); }
   std::byte* copy() { return copy_.data(); }
@@ -35,17 +32,12 @@ class Shadow {
   /// copy agree there, or else call suspect(), since they may not be reported again.
   Ranges take_differences(const Ranges& within);
   /// Makes the next search look at these ranges, as after a change to the copy.
-  void suspect(const Ranges& ranges);
+  void suspect(const Ranges& ranges) { pages_.suspect(ranges); }
 
  private:
-  Ranges take_candidates(const Ranges& within);
-
   std::span<std::byte> memory_;
   SparseBytes copy_;
-  PageTracker* tracker_ = nullptr;
-  /// The addresses of the whole pages. The partial ones at the ends are always compared.
-  Range pages_;
-  Ranges suspects_;
+  WrittenPages pages_;
 };
 
 }  // namespace urr
