@@ -188,8 +188,9 @@ TEST_CASE("a failed retarget or export leaves nothing behind") {
   const Words with_tiny_files{"sh", "-c", "ulimit -f 2; exec \"$@\"", "sh", built("bin/urr")};
   expect(2, box.run(with_tiny_files + command, no_cache), "File too large");
 
+  // Every frame, since their order varies, and a trace with one good call is converted that far.
   std::string bytes = read_file(box.path());
-  for (std::size_t at = 30; at < bytes.size() / 2; at += 100) bytes[at] ^= 1;
+  for (std::size_t at = 30; at < bytes.size(); at += 16) bytes[at] ^= 1;
   write_file(box.path(), bytes);
   expect(2, box.urr(command, no_cache), "damaged");
 }
