@@ -25,6 +25,17 @@ bool looks_like_malloc(Address address) {
   return address % page_size == 16;
 }
 
+/// Drivers take smaller blocks from malloc's heap, where one may start a page by chance.
+bool has_own_pages(const Memory& usm) {
+  return usm.address % page_size == 0 && usm.size >= 2 * page_size;
+}
+
+/// How sure it is that a command which names freed memory uses it.
+enum class LateUse : std::uint8_t { certain, presumed, possible };
+
+constexpr std::string_view malloc_may_own_it =
+    "The address is that of freed memory, unless malloc has handed it out again.";
+
 bool is_within_ordinary_memory(const Operation& operation) {
   return std::ranges::all_of(operation.accesses, [](const Access& side) {
     return side.memory->kind == Memory::Kind::ordinary;
@@ -76,6 +87,7 @@ class Checker {
     if (!cursor.damage().empty()) report_.incompleteness = cursor.damage();
     if (report_.incompleteness.empty()) report_.incompleteness = reader_->incompleteness();
     if (report_.incompleteness.empty() && !origins_.is_extract()) add_leaks();
+    doubt_presumed_uses();
 
     for (Group& group : groups_) report_.findings.push_back(std::move(group.finding));
     std::ranges::stable_sort(report_.findings, {}, &Finding::kind);
@@ -268,8 +280,12 @@ class Checker {
     }
     regions_.find(operation);
     if (!regions_.strays.empty()) add_strays(operation, actor, was_cut_short_);
-    if (operation.launch == nullptr && operation.accesses.size() == 2 && regions_.strays.empty() &&
-        is_within_ordinary_memory(operation)) {
+    const auto is_dismissed = [&](const Regions::Stray& stray) {
+      return stray.access->freed != nullptr && !late_use_of(operation, stray, false);
+    };
+    if (operation.launch == nullptr && operation.accesses.size() == 2 &&
+        is_within_ordinary_memory(operation) &&
+        std::ranges::all_of(regions_.strays, is_dismissed)) {
       copies_ordinary_memory_ = true;
     }
     if (regions_.follows_too_many) {
@@ -381,7 +397,7 @@ class Checker {
     const Memory* memory = accesses_.find(address);
     if (memory == nullptr || memory->address != address || !memory->is_usm()) return;
     const Actor actor = actor_of(call);
-    if (!memory->is_live()) return add_late_use(Kind::use_after_free, *memory, actor, "frees");
+    if (!memory->is_live()) return add_late_use(LateUse::certain, *memory, actor, "frees");
     if (call.stamp.failed() || memory->index >= histories_.size()) return;
     const Region whole{
         .memory = memory, .box = {.width = memory->size}, .end = memory->size, .writes = true};
@@ -394,13 +410,16 @@ class Checker {
   void check_is_held(const trace::Call& call) {
     const Memory* memory = accesses_.find_mem(call.arguments.get(Field::hMem)).first;
     if (memory == nullptr || memory->is_live()) return;
-    add_late_use(Kind::use_after_free, *memory, actor_of(call),
+    add_late_use(LateUse::certain, *memory, actor_of(call),
                  call.function() == Function::urMemRetain ? "retains" : "frees");
   }
 
-  void add_late_use(Kind kind, const Memory& memory, const Actor& actor, std::string_view action,
+  void add_late_use(LateUse use, const Memory& memory, const Actor& actor, std::string_view action,
                     std::int32_t argument = -1) {
-    const auto [group, is_new] = group_of(kind, 0, {}, actor, &memory);
+    const Kind kind =
+        use == LateUse::possible ? Kind::possible_use_after_free : Kind::use_after_free;
+    if (use == LateUse::possible && actor.code == nullptr) used_as_ordinary_.insert(&memory);
+    const auto [group, is_new] = group_of(kind, static_cast<int>(use), {}, actor, &memory);
     if (!is_new) return;
     const Function freeing = memory.is_usm() ? Function::urUSMFree : Function::urMemRelease;
     group->finding = {kind, {party_of(actor, action, argument)}, memory.name(), 0, memory.size};
@@ -409,11 +428,26 @@ class Checker {
       parties.insert(parties.begin(),
                      {.call = memory.freed, .function = freeing, .action = "frees"});
     }
-    group->finding.reason = kind == Kind::use_after_free ? "The memory was freed before this use."
-                            : actor.code != nullptr
-                                ? "The kernel is given freed memory, but may not use it."
-                                : "The address is that of freed memory, unless malloc has "
-                                  "handed it out again.";
+    if (use == LateUse::certain) {
+      group->finding.reason = "The memory was freed before this use.";
+    } else if (use == LateUse::presumed) {
+      group->finding.reason =
+          "The memory was freed before this use. Had malloc handed it out again, this would be a "
+          "copy within ordinary memory, which the program makes nowhere else.";
+      presumed_uses_.emplace_back(&group->finding, &memory);
+    } else {
+      group->finding.reason = actor.code != nullptr
+                                  ? "The kernel is given freed memory, but may not use it."
+                                  : malloc_may_own_it;
+    }
+  }
+
+  void doubt_presumed_uses() {
+    for (const auto& [finding, memory] : presumed_uses_) {
+      if (!copies_ordinary_memory_ && !used_as_ordinary_.contains(memory)) continue;
+      finding->kind = Kind::possible_use_after_free;
+      finding->reason = malloc_may_own_it;
+    }
   }
 
   /// `has_failed` also holds for a call in which the program died.
@@ -424,8 +458,8 @@ class Checker {
           access.is_known() || access.route == Access::Route::device_global ? -1 : access.argument;
       const std::string_view action = stray.writes ? "writes" : "reads";
       if (access.freed != nullptr) {
-        if (const auto kind = late_use_of(operation, stray, has_failed)) {
-          add_late_use(*kind, *access.freed, actor, stray.is_used ? action : "may use", argument);
+        if (const auto use = late_use_of(operation, stray, has_failed)) {
+          add_late_use(*use, *access.freed, actor, stray.is_used ? action : "may use", argument);
         }
         continue;
       }
@@ -451,24 +485,23 @@ class Checker {
   }
 
   /// The address of freed USM may be ordinary memory by now, which a copy may well use.
-  std::optional<Kind> late_use_of(const Operation& operation, const Regions::Stray& stray,
-                                  bool has_failed) const {
+  static std::optional<LateUse> late_use_of(const Operation& operation, const Regions::Stray& stray,
+                                            bool has_failed) {
     const Access& access = *stray.access;
     const Memory& freed = *access.freed;
     const Address address = access.box.start;
-    if (access.mem != 0) return Kind::use_after_free;
+    if (access.mem != 0) return LateUse::certain;
     if (address != freed.address && looks_like_malloc(address)) return std::nullopt;
-    if (!access.is_known()) {
-      return stray.is_used ? Kind::use_after_free : Kind::possible_use_after_free;
-    }
+    if (!access.is_known()) return stray.is_used ? LateUse::certain : LateUse::possible;
     if (address != freed.address && access.hull().end > freed.address + freed.size) {
       return std::nullopt;
     }
+    const bool is_its_start = address == freed.address;
+    if (has_failed || (is_its_start && has_own_pages(freed))) return LateUse::certain;
     // Few programs ask a queue to copy within ordinary memory, so that needs the freed side.
-    const bool needs_it = is_within_ordinary_memory(operation) && !copies_ordinary_memory_;
-    const bool is_its_page = address == freed.address && address % page_size == 0;
-    return needs_it || is_its_page || has_failed ? Kind::use_after_free
-                                                 : Kind::possible_use_after_free;
+    const bool needs_it = is_within_ordinary_memory(operation);
+    return needs_it && (is_its_start || has_own_pages(freed)) ? LateUse::presumed
+                                                              : LateUse::possible;
   }
 
   void weigh_outputs() {
@@ -548,6 +581,9 @@ class Checker {
   CheckReport report_;
   std::deque<Group> groups_;
   std::map<GroupKey, Cases> by_key_;
+  std::vector<std::pair<Finding*, const Memory*>> presumed_uses_;
+  /// Freed USM whose address some copy uses as it would use ordinary memory.
+  std::set<const Memory*> used_as_ordinary_;
   std::set<std::string> gaps_;
 };
 

@@ -331,6 +331,31 @@ TEST_CASE("memory that is freed or too small is named") {
                  if (!is_wrong) run.allocate(64);
                  run.copy(run.first, host, run.data, 64);
                });
+  const char* possible = "possible_use_after_free";
+  expect_kinds("a later copy within ordinary memory", possible, "use_after_free",
+               [](Run& run, bool is_wrong) {
+                 run.free(run.data);
+                 run.copy(run.first, host, run.data, 64);
+                 if (!is_wrong) run.copy(run.first, host, host + 64, 64);
+               });
+  expect_kinds("an address that is also uploaded from", possible, "use_after_free",
+               [](Run& run, bool is_wrong) {
+                 run.free(run.data);
+                 run.copy(run.first, host, run.data, 64);
+                 if (!is_wrong) run.copy(run.first, run.other, run.data, 64);
+               });
+  expect_kinds("inside a block of the heap", possible, "use_after_free",
+               [](Run& run, bool is_wrong) {
+                 run.free(run.data);
+                 run.copy(run.first, host, run.data + (is_wrong ? 0 : 32), 64);
+               });
+  expect_kinds("a block of the heap that starts a page", possible, "use_after_free",
+               [](Run& run, bool is_wrong) {
+                 run.reused = {0x7e0000000000};
+                 const Address block = run.allocate(is_wrong ? 8192 : 1024);
+                 run.free(block);
+                 run.copy(run.first, run.other, block, 64);
+               });
   expect_kinds("second free", "", "use_after_free", [](Run& run, bool is_wrong) {
     run.free(run.data);
     run.free(is_wrong ? run.data : run.other);

@@ -41,10 +41,13 @@ Environment adapter_after(const Outcome& on_stock_adapter) {
 }
 
 /// The trace is of a correct program.
-void check_has_no_race(const Sandbox& box) {
+void check_finds_no_fault(const Sandbox& box) {
   const Json report = box.urr({"check", "run.urr", "--json"}).json();
   INFO(report.dump(1));
-  for (const Json& finding : report.at("findings")) CHECK(finding.at("kind") != "race");
+  for (const Json& finding : report.at("findings")) {
+    CHECK(finding.at("kind") != "race");
+    CHECK(finding.at("kind") != "use_after_free");
+  }
 }
 
 void check_round_trip(const Words& program) {
@@ -57,7 +60,7 @@ void check_round_trip(const Words& program) {
   REQUIRE(native.status == 0);
   CHECK(recorded.out == native.out);
   CHECK_THAT(recorded.err, ContainsSubstring("; replayable\n"));
-  check_has_no_race(box);
+  check_finds_no_fault(box);
 
   CHECK(box.expect("match", replay_options(program), tracking_on).number("checked_bytes") > 0);
   box.expect("diverged", {}, tracking_on + without_kernels);
@@ -89,7 +92,7 @@ TEST_CASE("what cannot be replayed is named at once, and replay runs up to it", 
   const Outcome recorded = box.record(chosen_case(), {}, adapter_after(box.run(chosen_case())));
   const Json info = box.info();
   CHECK(info.at("replayable") == false);
-  check_has_no_race(box);
+  check_finds_no_fault(box);
   Json obstacle;
   for (const Json& problem : info.at("problems")) {
     if (obstacle.is_null() && problem.at("severity") == "unreplayable") obstacle = problem;
@@ -124,7 +127,7 @@ TEST_CASE("random race-free programs replay, and diverge if one launch is lost")
     const Outcome recorded =
         box.record({built("tests/programs/random_program"), std::to_string(seed)},
                    {"--outputs", seed % 3 == 0 ? "all" : "observed"}, tracking);
-    check_has_no_race(box);
+    check_finds_no_fault(box);
     const Words options{"--strict", "--schedule", seed % 5 == 0 ? "serial" : "recorded"};
     box.expect("match", options + Words{"--no-timing"}, tracking);
     // From here on, half of the traces hold a replay's results.
