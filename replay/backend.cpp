@@ -8,6 +8,7 @@
 #include <map>
 #include <sstream>
 
+#include "schema/releases.hpp"
 #include "support/error.hpp"
 #include "support/system.hpp"
 
@@ -62,11 +63,6 @@ std::vector<Device> list_devices(const runtime::Runtime& runtime) {
     }
   }
   return devices;
-}
-
-/// The release whose signatures urr's own adapters have.
-const Release& builtin_release() {
-  return *std::ranges::find(api.releases, "2025.3", &Release::name);
 }
 
 /// With no loader to read ONEAPI_DEVICE_SELECTOR, such as "opencl:0,1;!cuda:*", urr reads it.

@@ -9,9 +9,8 @@ using namespace schema;
 
 struct Place {
   const FieldInfo* field;
-  /// The field in its table, and its entry in the vtable.
+  /// The field in its table.
   std::byte* value;
-  std::byte* entry;
 };
 
 std::byte* follow(std::byte* offset) {
@@ -31,8 +30,8 @@ Place place_of(LooseRecord& loose, Path path) {
     }
     if (!record.has(name)) throw Error("the call has no {} to forge", name_of(name));
     place.field = record.table().find(name);
-    place.entry = table - load<std::int32_t>(table) + 4 + 2 * place.field->slot;
-    place.value = table + load<std::uint16_t>(place.entry);
+    const std::byte* entry = table - load<std::int32_t>(table) + 4 + 2 * place.field->slot;
+    place.value = table + load<std::uint16_t>(entry);
   }
   return place;
 }
@@ -55,10 +54,6 @@ void forge(LooseRecord& record, Path path, std::uint64_t value) {
   const Place place = place_of(record, path);
   store_scalar(place.field->is_inline() ? place.value : follow(place.value) + 4,
                place.field->type.size, value);
-}
-
-void forge_null(LooseRecord& record, Path path) {
-  store<std::uint16_t>(place_of(record, path).entry, 0);
 }
 
 void forge_text(LooseRecord& record, Path path, std::string_view text) {
@@ -100,10 +95,6 @@ LooseRecord make_call(Function function, Arguments arguments) {
   encoder.begin(function, call);
   encoder.add_outputs(call);
   return {{encoder.buffer().begin(), encoder.buffer().end()}, {1, 0, 0, ur::result::success}};
-}
-
-const Release& release_named(std::string_view name) {
-  return *std::ranges::find(api.releases, name, &Release::name);
 }
 
 }  // namespace urr::tests

@@ -1,12 +1,14 @@
 // Changes to a trace that no recorder would make.
 #pragma once
 
+#include "schema/releases.hpp"
 #include "tests/bad_files/loose_trace.hpp"
 
 namespace urr::tests {
 
 using schema::Field;
 using schema::Function;
+using schema::release_named;
 
 /// One of traces/, by the name of the case that it records.
 LooseTrace kept_trace(const std::string& name);
@@ -14,7 +16,6 @@ LooseTrace kept_trace(const std::string& name);
 /// Fields that lead from a call into its structs. Of an array it takes the first element.
 using Path = std::initializer_list<Field>;
 void forge(LooseRecord& record, Path path, std::uint64_t value);
-void forge_null(LooseRecord& record, Path path);
 void forge_text(LooseRecord& record, Path path, std::string_view text);
 /// Changes a struct of a note, or any other bytes that a view of a record leads to.
 template <typename T>
@@ -37,7 +38,5 @@ LooseRecord make_note(const Make& make) {
 }
 /// A call without payloads that succeeded, as oneAPI 2025.3 has it.
 LooseRecord make_call(Function function, schema::Arguments arguments);
-
-const schema::Release& release_named(std::string_view name);
 
 }  // namespace urr::tests

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "schema/releases.hpp"
+
 namespace urr::tests {
 
 using namespace schema;
@@ -10,7 +12,7 @@ namespace {
 
 /// One that sets arguments by calls of their own.
 const Release& authored_release() {
-  return *std::ranges::find(api.releases, "2025.3", &Release::name);
+  return release_named("2025.3");
 }
 
 constexpr unsigned char module[] = {

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "schema/intercept.hpp"
+#include "schema/releases.hpp"
 #include "support/system.hpp"
 #include "tests/faults/fault.hpp"
 
@@ -26,9 +27,8 @@ std::map<std::string, void*> builtin_functions;
 /// Replay may ask the loader for its devices before it chooses a builtin adapter.
 const runtime::Runtime& beneath() {
   if (!builtin_functions.empty()) {
-    static const auto* const builtin =
-        new runtime::Runtime(*std::ranges::find(api.releases, "2025.3", &Release::name),
-                             [](const char* name) { return builtin_functions[name]; });
+    static const auto* const builtin = new runtime::Runtime(
+        schema::builtin_release(), [](const char* name) { return builtin_functions[name]; });
     return *builtin;
   }
   static const auto* const loader = new runtime::Runtime(

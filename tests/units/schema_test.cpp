@@ -12,6 +12,7 @@
 #include "schema/decoder.hpp"
 #include "schema/encoder.hpp"
 #include "schema/geometry.hpp"
+#include "schema/releases.hpp"
 #include "support/error.hpp"
 #include "support/system.hpp"
 
@@ -19,10 +20,6 @@ namespace urr::schema {
 namespace {
 
 using Catch::Matchers::ContainsSubstring;
-
-const Release& release(std::string_view name) {
-  return *std::ranges::find(api.releases, name, &Release::name);
-}
 
 /// Keeps payloads in memory, and resolves a handle to the number after it.
 struct Store final : PayloadSink, Resolver {
@@ -54,7 +51,7 @@ OwnedRecord launch_with_everything() {
   static constexpr Handle made = 0x300;
   static constexpr ur_kernel_launch_property_t property{
       UR_KERNEL_LAUNCH_PROPERTY_ID_CLUSTER_DIMENSION, {.clusterDim = {2, 4, 8}}};
-  return encode(release("2025.3"), Function::urEnqueueKernelLaunch,
+  return encode(release_named("2025.3"), Function::urEnqueueKernelLaunch,
                 {{Field::hQueue, 0x10},
                  {Field::workDim, 2},
                  {Field::pGlobalWorkSize, &global},
@@ -118,7 +115,7 @@ TEST_CASE("flatc reads a record through the published schema") {
 
   ur_queue_index_properties_t index{UR_STRUCTURE_TYPE_QUEUE_INDEX_PROPERTIES, nullptr, 5};
   const ur_queue_properties_t properties{UR_STRUCTURE_TYPE_QUEUE_PROPERTIES, &index, 1};
-  CHECK_THAT(as_flatc_reads(encode(release("2025.3"), Function::urQueueCreate,
+  CHECK_THAT(as_flatc_reads(encode(release_named("2025.3"), Function::urQueueCreate,
                                    {{Field::pProperties, &properties}})),
              ContainsSubstring("pNext_type:\"ur_queue_index_properties_t\",pNext:{") &&
                  ContainsSubstring("computeIndex:5},flags:1"));
@@ -127,13 +124,14 @@ TEST_CASE("flatc reads a record through the published schema") {
 TEST_CASE("a call is rebuilt for another release by the names of its parameters") {
   const std::size_t global = 64;
   const Handle wait = 0x100;
-  const OwnedRecord older = encode(release("2025.2"), Function::urEnqueueKernelLaunch,
+  const OwnedRecord older = encode(release_named("2025.2"), Function::urEnqueueKernelLaunch,
                                    {{Field::workDim, 1},
                                     {Field::pGlobalWorkSize, &global},
                                     {Field::numEventsInWaitList, 1},
                                     {Field::phEventWaitList, &wait}});
   Store store;
-  const Invocation newer(release("2025.3"), Function::urEnqueueKernelLaunch, older.get(), store);
+  const Invocation newer(release_named("2025.3"), Function::urEnqueueKernelLaunch, older.get(),
+                         store);
   const auto& words = newer.frame().words;
   CHECK(*pointer_to<std::size_t>(words[4]) == 64);
   CHECK(std::tuple(words[6], words[7], words[8]) == std::tuple(0, 0, 1));
@@ -141,7 +139,7 @@ TEST_CASE("a call is rebuilt for another release by the names of its parameters"
 
   const OwnedRecord richer = launch_with_everything();
   CHECK_THROWS_AS(
-      Invocation(release("2025.2"), Function::urEnqueueKernelLaunch, richer.get(), store),
+      Invocation(release_named("2025.2"), Function::urEnqueueKernelLaunch, richer.get(), store),
       Unsupported);
 }
 
@@ -172,16 +170,16 @@ TEST_CASE("a launch's properties take each release's form, and lose nothing") {
       {UR_KERNEL_LAUNCH_PROPERTY_ID_COOPERATIVE, {.cooperative = 1}}};
   const LaunchProperties expected{true, false, {{2, 4, 8}}, 4096};
   OwnedRecord launch =
-      encode(release("2025.3"), Function::urEnqueueKernelLaunch,
+      encode(release_named("2025.3"), Function::urEnqueueKernelLaunch,
              {{Field::numPropsInLaunchPropList, 3}, {Field::launchPropList, &list}});
   for (const auto& [name, form] : {std::pair("2026.2", Function::urEnqueueKernelLaunchWithArgsExp),
                                    std::pair("2025.1", Function::urEnqueueKernelLaunchCustomExp),
                                    std::pair("2026.0", Function::urEnqueueKernelLaunch),
                                    std::pair("2025.3", Function::urEnqueueKernelLaunch)}) {
     INFO(name);
-    REQUIRE(replay::launch_function(release(name), launch.get()) == form);
+    REQUIRE(replay::launch_function(release_named(name), launch.get()) == form);
     Store store;
-    Invocation call(release(name), form, launch.get(), store,
+    Invocation call(release_named(name), form, launch.get(), store,
                     replay::without_arguments_and_properties());
     replay::add_properties(call, properties_of(launch.get()));
     Encoder encoder(store);
@@ -193,20 +191,21 @@ TEST_CASE("a launch's properties take each release's form, and lose nothing") {
 
 TEST_CASE("an enumerator that releases number differently is converted by name") {
   const Type stype = type_of(Enum::structure_type);
-  CHECK(release("2025.2").to_native(stype, UR_STRUCTURE_TYPE_PHYSICAL_MEM_PROPERTIES) == 28);
-  CHECK(release("2025.2").from_native(stype, 28) == UR_STRUCTURE_TYPE_PHYSICAL_MEM_PROPERTIES);
-  CHECK_THROWS_AS(release("2025.2").to_native(stype, UR_STRUCTURE_TYPE_USM_POOL_BUFFER_DESC),
+  CHECK(release_named("2025.2").to_native(stype, UR_STRUCTURE_TYPE_PHYSICAL_MEM_PROPERTIES) == 28);
+  CHECK(release_named("2025.2").from_native(stype, 28) ==
+        UR_STRUCTURE_TYPE_PHYSICAL_MEM_PROPERTIES);
+  CHECK_THROWS_AS(release_named("2025.2").to_native(stype, UR_STRUCTURE_TYPE_USM_POOL_BUFFER_DESC),
                   Unsupported);
 }
 
 TEST_CASE("no address from a trace reaches a rebuilt call") {
   const ur_buffer_properties_t properties{UR_STRUCTURE_TYPE_BUFFER_PROPERTIES, nullptr,
                                           pointer_to(0x1234)};
-  const OwnedRecord record =
-      encode(release("2025.3"), Function::urMemBufferCreate, {{Field::pProperties, &properties}});
+  const OwnedRecord record = encode(release_named("2025.3"), Function::urMemBufferCreate,
+                                    {{Field::pProperties, &properties}});
   CHECK(record.get().child(Field::pProperties).get(Field::pHost) == 0x1234);
   Store store;
-  const Invocation call(release("2025.3"), Function::urMemBufferCreate, record.get(), store);
+  const Invocation call(release_named("2025.3"), Function::urMemBufferCreate, record.get(), store);
   CHECK(pointer_to<ur_buffer_properties_t>(call.get(Field::pProperties))->pHost == nullptr);
 }
 
@@ -215,10 +214,10 @@ TEST_CASE("a chain that loops, or has an unknown link, is recorded and then refu
   link.pNext = &link;
   const ur_queue_properties_t properties{UR_STRUCTURE_TYPE_QUEUE_PROPERTIES, &link, 0};
   const OwnedRecord record =
-      encode(release("2025.3"), Function::urQueueCreate, {{Field::pProperties, &properties}});
+      encode(release_named("2025.3"), Function::urQueueCreate, {{Field::pProperties, &properties}});
   CHECK(record.get().child(Field::pProperties).child(Field::pNext).get(Field::stype) == 0x7777);
   Store store;
-  CHECK_THROWS_AS(Invocation(release("2025.3"), Function::urQueueCreate, record.get(), store),
+  CHECK_THROWS_AS(Invocation(release_named("2025.3"), Function::urQueueCreate, record.get(), store),
                   Unsupported);
 }
 
@@ -237,7 +236,7 @@ TEST_CASE("a garbled record is refused, or else is safe to rebuild") {
           !verify_call(bytes, static_cast<Function>(function))) {
         throw Error("malformed");
       }
-      const Invocation call(release("2025.3"), static_cast<Function>(function),
+      const Invocation call(release_named("2025.3"), static_cast<Function>(function),
                             Record::from_buffer(bytes), store);
     } catch (const Error&) {
       ++refused;
