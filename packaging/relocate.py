@@ -14,6 +14,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from licences import install_licences
+
 SYSTEM_FOLDERS = ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/bin", "/usr/share"]
 
 
@@ -68,6 +70,7 @@ def main() -> None:
     parser.add_argument("--root", type=Path, help="the bundle is laid out as this folder")
     parser.add_argument("--files", nargs="*", default=[], help="patterns of further files in it")
     parser.add_argument("--strip", default="", help="the strip program")
+    parser.add_argument("--licences", type=Path, help="the folder for the terms of what it holds")
     options = parser.parse_args()
 
     needs: dict[Path, Path] = {}
@@ -77,16 +80,18 @@ def main() -> None:
         for program in [options.built, *filter(is_elf, needs.values())]:
             found = libraries_of(program.resolve())
             needs |= {Path("lib", name): file for name, file in found.items()}
+    needs = {place: file for place, file in needs.items() if not is_of_system(file)}
     added = []
     for place, file in sorted(needs.items()):
-        if not is_of_system(file):
-            added.append(options.bundle / place)
-            copy(file, added[-1], options.strip)
+        added.append(options.bundle / place)
+        copy(file, added[-1], options.strip)
 
     # Only an environment's own prefix: a short one such as /opt also begins paths that are right.
     prefixes = [prefix for prefix in options.prefixes if Path(prefix, "conda-meta").is_dir()]
     for file in [options.installed, *added]:
         forget_prefixes(file, [prefix.rstrip("/") for prefix in prefixes])
+    if options.licences:
+        added += install_licences(needs.values(), prefixes, options.licences)
     sys.stdout.buffer.writelines(os.fsencode(file) + b"\n" for file in added)
 
 

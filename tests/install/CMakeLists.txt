@@ -16,6 +16,7 @@ endfunction()
 
 add_python_test(install_test.Packages "the packages work wherever they are unpacked" 60)
 add_python_test(install_test.FromGit "an install from a git URL outlives its build" 60 TIMEOUT 1200)
+add_python_test(licences_test "what is bundled comes with its licence, or is named" 1)
 add_python_test(manuals_test "man pages and completion offer what the help does" 5)
 add_python_test(doctor_test "doctor names what is missing, and the way out" 10)
 add_python_test(terminal_test "progress and colour are for terminals alone" 10)

@@ -109,6 +109,7 @@ class Packages(Installed):
         self.check_views(prefix)
         self.check_translates(prefix)
         self.check_desktop(prefix)
+        self.check_licences(prefix)
         self.check_reader(prefix)
         self.check_debs(made, prefix)
 
@@ -143,6 +144,22 @@ class Packages(Installed):
             "zsh/site-functions/_urr",
         ]:
             self.assertTrue((prefix / "share" / name).exists(), name)
+
+    def check_licences(self, prefix):
+        licences = prefix / "share/doc/urr/licences"
+        for component in ["viewer", "translator"]:
+            listed = (licences / component / "index.txt").read_text().split()
+            for name in files_under(prefix / "lib/urr" / component):
+                self.assertIn(Path(name).name, listed)
+        for package, words in {
+            "cli/fmt": "Permission is hereby granted",
+            "dev/flatbuffers": "Apache License",
+            "viewer/qt6-main": "GNU LESSER GENERAL PUBLIC LICENSE",
+            "viewer/libstdcxx": "The GNU General Public License is a free, copyleft license",
+            "translator/cuda-nvvm-tools": "libdevice.10.bc",
+        }.items():
+            texts = [text.read_text(errors="replace") for text in (licences / package).iterdir()]
+            self.assertIn(words, "".join(texts), package)
 
     def check_reader(self, prefix):
         reader = self.build_consumer(prefix)
