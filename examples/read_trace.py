@@ -24,7 +24,7 @@ import zstandard
 
 FILE_HEADER = struct.Struct("<8sIIQ")
 FRAME_HEADER = struct.Struct("<4sBBxxIIQQ")
-BATCH, DATA, RETURNS, INDEX = 1, 2, 3, 4
+BATCH, DATA, RETURNS, INDEX, OPEN_CALLS = 1, 2, 3, 4, 5
 ZSTD = 1
 
 
@@ -54,9 +54,9 @@ def frames(file: bytes) -> Iterator[tuple[int, int, bytes]]:
         body = file[at + FRAME_HEADER.size : at + FRAME_HEADER.size + size]
         if stated != checksum(body, checksum(file[at : at + 24])):
             break
+        yield kind, first, zstandard.decompress(body, raw_size) if codec == ZSTD else body
         if kind == INDEX:
             return
-        yield kind, first, zstandard.decompress(body, raw_size) if codec == ZSTD else body
         at += FRAME_HEADER.size + size
     print(f"the trace is cut or damaged at byte {at}", file=sys.stderr)
 
@@ -89,18 +89,22 @@ def plain(value: Any, data: bytearray) -> Any:
 
 def records(file: bytes) -> Iterator[dict[str, Any]]:
     data, batches, late_returns = bytearray(), [], {}
+    open_calls: list[tuple[int, Any]] = []
     for kind, first, body in frames(file):
         if kind == DATA:
             data += body
         elif kind == BATCH:
             batches.append((first, unpack(container, "Batch", body)))
+            open_calls = []
+        elif kind in (OPEN_CALLS, INDEX):
+            open_calls = [(first, unpack(container, "Batch", body))] if kind != INDEX else []
         elif kind == RETURNS:
             for late in unpack(container, "Returns", body).returns:
                 late_returns[late.call] = (late.result, late.exit)
 
     functions, results = names_in(calls.Function), names_in(calls.ur_result_t)
     kinds_of_note = names_in(notes.Body)
-    for number, batch in batches:
+    for number, batch in batches + open_calls:
         columns = (batch.threads, batch.entries, batch.durations, batch.results)
         stamps = zip(*map(varints, columns), strict=True)
         buffer, at, entry = bytes(batch.records), 0, 0

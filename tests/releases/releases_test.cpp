@@ -1,4 +1,4 @@
-// One build of urr on several oneAPI releases, and on traces that earlier builds wrote.
+// One build of urr on several oneAPI releases.
 #include <catch2/generators/catch_generators.hpp>
 
 #include "tests/releases/runtimes.hpp"
@@ -114,22 +114,6 @@ TEST_CASE("an unknown runtime is refused") {
   const Outcome recorded =
       box.try_record({built("bin/urr"), "replay", "run.urr", "--adapter", "system"}, {}, unknown);
   CHECK(recorded.status == 125);
-}
-
-TEST_CASE("the fixture traces open whole and replay") {
-  int fixtures = 0;
-  for (const auto& entry : std::filesystem::directory_iterator(URR_SOURCE_DIR "/tests/fixtures")) {
-    if (entry.path().extension() != ".urr") continue;
-    INFO(entry.path());
-    const Sandbox box;
-    std::filesystem::copy_file(entry.path(), box.path());
-    CHECK(box.info().at("complete") == true);
-    CHECK(box.info().at("calls") == box.calls().size());
-    box.expect("match", {"--strict"});
-    box.expect("diverged", {}, with_fault("skip-launch:1"));
-    ++fixtures;
-  }
-  CHECK(fixtures >= 2);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // export --format cpp and --format npy, with a real compiler and the real NumPy.
-#include "tests/end_to_end/harness.hpp"
+#include "tests/releases/runtimes.hpp"
 #include "tests/reproduce/tools.hpp"
 
 namespace urr::tests {
@@ -18,13 +18,19 @@ Words export_as(const std::string& kind, const std::string& folder) {
   return {built("bin/urr"), "export", "run.urr", "--format", kind, "-o", folder};
 }
 
+const Words configure{URR_CMAKE,
+                      "-S",
+                      "project",
+                      "-B",
+                      "build",
+                      std::string("-DCMAKE_CXX_COMPILER=") + URR_CXX,
+                      "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror"};
+
 /// All projects after the first go into its folder, so that its fixed part is compiled once.
 void export_and_build(const Sandbox& box, const Words& filters = {}) {
   if (!fs::exists(box.path("project"))) {
     succeed(box, export_as("cpp", "project") + filters);
-    succeed(box, {URR_CMAKE, "-S", "project", "-B", "build",
-                  std::string("-DCMAKE_CXX_COMPILER=") + URR_CXX,
-                  "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror"});
+    succeed(box, configure);
   } else {
     succeed(box, export_as("cpp", "next") + filters);
     for (const std::string name : {"main.cpp", "data"}) {
@@ -80,6 +86,19 @@ TEST_CASE("an exported project builds, checks itself, and fails under a fault") 
   bytes.at(4 * 130 + 2) ^= 8;
   write_file(box.path(expected), bytes);
   CHECK(box.run({"build/reproducer", "--rtol", "1e-6"}).status == 1);
+}
+
+TEST_CASE("a project from a trace of the newest release builds and runs on that release") {
+  const Installed runtime = newest();
+  const Sandbox box;
+  fs::copy_file(URR_SOURCE_DIR "/tests/fixtures/format1-oneapi-2026.2.urr", box.path());
+  succeed(box, export_as("cpp", "project"));
+  succeed(box, configure + Words{"-DCMAKE_PREFIX_PATH=" + runtime.prefix});
+  succeed(box, {URR_CMAKE, "--build", "build"});
+  const Outcome outcome = box.run({"build/reproducer"}, runtime.environment);
+  CHECK(outcome.status == 0);
+  CHECK_THAT(outcome.out, ContainsSubstring("match: "));
+  CHECK(box.run({"build/reproducer"}, runtime.environment + with_fault("skip-launch")).status == 1);
 }
 
 TEST_CASE("a call that a project cannot express is refused by its number, and nothing is written") {

@@ -93,9 +93,13 @@ class Example(unittest.TestCase):
 
     def test_threads_and_the_traces_that_the_project_keeps(self):
         record("done_by_wait_in_another_thread", self.folder / "threads.urr")
-        for trace in [self.folder / "threads.urr", *(SOURCE / "tests/fixtures").glob("*.urr")]:
+        self.compare(self.folder / "threads.urr")
+        kinds = set()
+        for trace in (SOURCE / "tests/fixtures").glob("*.urr"):
             with self.subTest(trace.name):
-                self.compare(trace)
+                kinds |= {line.get("note") for line in self.compare(trace)[0]}
+        published = json.loads((SOURCE / "tests/fixtures/published.json").read_text())
+        self.assertLessEqual(set(published["union urr.fb.Body"]), kinds, "a kind has no fixture")
 
     def test_damage_is_named(self):
         trace = self.folder / "damaged.urr"
