@@ -53,7 +53,7 @@ instrument(urr_fuzz_all analysis check history launches ordering races regions)
 instrument(urr_fuzz_all analysis diff outline pairing)
 instrument(urr_fuzz_all analysis/timeline loader)
 instrument(urr_fuzz_all reproduce cpp cpp_files cpp_memory cpp_text)
-instrument(urr_fuzz_all reproduce cut edited_call note_writer objects pieces plan shapes state)
+instrument(urr_fuzz_all reproduce cut note_writer objects pieces plan shapes state)
 
 set(libraries reproduce/liburr_reproduce analysis/timeline/liburr_timeline replay/liburr_replay
     analysis/liburr_analysis adapters/translate/liburr_translate_client runtime/liburr_runtime
