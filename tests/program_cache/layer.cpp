@@ -183,6 +183,17 @@ cl_int describe(cl_program program, cl_program_info property, std::size_t room, 
   return driver.clGetProgramInfo(is_own ? program : built(program), property, room, value, size);
 }
 
+cl_int describe_kernel(cl_kernel kernel, cl_kernel_info property, std::size_t room, void* value,
+                       std::size_t* size) {
+  const cl_int result = driver.clGetKernelInfo(kernel, property, room, value, size);
+  if (result != CL_SUCCESS || property != CL_KERNEL_PROGRAM || value == nullptr) return result;
+  const std::lock_guard lock(mutex);
+  for (const auto& [program, about] : programs) {
+    if (about.twin == *static_cast<cl_program*>(value)) *static_cast<cl_program*>(value) = program;
+  }
+  return result;
+}
+
 /// Passes a call on to the program's twin.
 template <auto Function>
 constexpr auto on_twin =
@@ -213,6 +224,7 @@ extern "C" cl_int clInitLayer(cl_uint count, const cl_icd_dispatch* target, cl_u
   layer.clRetainProgram = retain;
   layer.clReleaseProgram = release;
   layer.clGetProgramInfo = describe;
+  layer.clGetKernelInfo = describe_kernel;
   layer.clGetProgramBuildInfo = on_twin<&cl_icd_dispatch::clGetProgramBuildInfo>;
   layer.clCreateKernel = on_twin<&cl_icd_dispatch::clCreateKernel>;
   layer.clCreateKernelsInProgram = on_twin<&cl_icd_dispatch::clCreateKernelsInProgram>;
