@@ -138,7 +138,7 @@ void print_text(const CheckReport& report) {
 
 CheckReport check_file(const std::string& path) {
   const Progress progress("checking");
-  trace::Reader reader(path);
+  trace::Reader reader(path, trace::Checking::all);
   return analysis::check(reader);
 }
 

@@ -97,8 +97,8 @@ void print_text(const DiffArguments& arguments, const DiffReport& report) {
 
 DiffReport diff_files(const std::array<std::string, 2>& paths) {
   const Progress progress("comparing");
-  trace::Reader first(paths[0]);
-  trace::Reader second(paths[1]);
+  trace::Reader first(paths[0], trace::Checking::all);
+  trace::Reader second(paths[1], trace::Checking::all);
   return analysis::diff(first, second);
 }
 

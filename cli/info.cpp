@@ -3,7 +3,7 @@
 
 #include "analysis/in_flight.hpp"
 #include "cli/commands.hpp"
-#include "trace/reader.hpp"
+#include "trace/integrity.hpp"
 
 namespace urr::cli {
 namespace {
@@ -100,9 +100,13 @@ Json summarise(const trace::Reader& reader) {
   return json;
 }
 
+bool may_have_calls_in_flight(const trace::Reader& reader) {
+  return !reader.is_complete() || reader.summary().open_calls != 0;
+}
+
 void add_in_flight(Json& json, trace::Reader& reader) {
-  const bool may_have_some = !reader.is_complete() || reader.summary().open_calls != 0;
-  const auto found = may_have_some ? analysis::find_in_flight(reader) : analysis::InFlight();
+  const auto found =
+      may_have_calls_in_flight(reader) ? analysis::find_in_flight(reader) : analysis::InFlight();
   json.update({{"calls_in_flight", found.calls},
                {"unfinished_commands", found.command_count},
                {"commands_in_flight", found.commands}});
@@ -177,7 +181,9 @@ void print_summary(const trace::Reader& reader, const Json& json) {
   field("launches", format("{}", summary.launches()));
   field("size", format("{}, holding {} of memory and binaries", byte_count(reader.file_size()),
                        byte_count(reader.data_size())));
-  field("complete", reader.is_complete() ? "yes" : "no: " + reader.incompleteness());
+  field("complete", !reader.is_complete() ? "no: " + reader.incompleteness()
+                    : json["verified"]    ? "yes, and every frame is intact"
+                                          : "yes, going by the index; --verify checks every frame");
   const fb::Problem* obstacle = summary.obstacle();
   field("replayable", obstacle == nullptr ? "yes"
                                           : format("no, from call {} on: {}", obstacle->call(),
@@ -198,18 +204,28 @@ void print_summary(const trace::Reader& reader, const Json& json) {
 struct InfoArguments {
   std::string file;
   bool json = false;
+  bool verify = false;
 };
 
 int info(const InfoArguments& arguments) {
-  trace::Reader reader(arguments.file);
+  using trace::Checking;
+  std::optional<trace::Reader> opened(std::in_place, arguments.file,
+                                      arguments.verify ? Checking::all : Checking::index);
+  // Calls in flight are found in the records, so all must be known to be intact.
+  if (!arguments.verify && opened->trusts_index() && may_have_calls_in_flight(*opened)) {
+    opened.emplace(arguments.file, Checking::all);
+  }
+  trace::Reader& reader = *opened;
   Json summary = summarise(reader);
+  summary["verified"] = arguments.verify && reader.is_complete();
   add_in_flight(summary, reader);
   if (arguments.json) {
     std::puts(analysis::to_text(summary, 2).c_str());
   } else {
     print_summary(reader, summary);
   }
-  return 0;
+  if (!arguments.verify || reader.is_complete()) return 0;
+  return trace::find_damage(reader).empty() ? 3 : 2;
 }
 
 }  // namespace
@@ -218,7 +234,11 @@ void declare_info(Command& command) {
   InfoArguments& arguments = command.runs(info);
   command.trace(arguments.file);
   command.flag("--json", arguments.json, "Print the summary as JSON");
-  command.footer("Example: urr info run.urr");
+  command.flag("--verify", arguments.verify, "Check every frame, not only the index");
+  command.footer(
+      "Example: urr info run.urr\n\n"
+      "Exit status with --verify: 0 whole and intact; 2 damaged since it was closed; 3 it ends "
+      "early.");
 }
 
 }  // namespace urr::cli

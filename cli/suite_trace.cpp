@@ -33,7 +33,7 @@ Json replay_and_describe(const std::string& path, replay::Options options) try {
   if (std::error_code ignored; std::filesystem::is_other(path, ignored)) {
     throw Error("{} is not a regular file", path);
   }
-  trace::Reader reader(path);
+  trace::Reader reader(path, trace::Checking::index);
   Progress progress(format("replaying {}", path), reader.summary().calls(), false);
   options.on_progress = [&](CallId call) { progress.show(number(call)); };
   const replay::Report report = replay::replay(reader, options);

@@ -22,7 +22,7 @@ bool Cursor::next() try {
 }
 
 void Cursor::seek_batch(std::size_t batch) {
-  if (!own_file_) own_file_.emplace(reader_->descriptor_.get(), reader_->file_size());
+  if (!own_file_) own_file_ = reader_->open_frames();
   call_ = {CallId{reader_->batches_.at(batch).first() - 1}};
   next_batch_ = batch;
   end_batch_ = batch + 1;
@@ -33,10 +33,12 @@ void Cursor::seek_batch(std::size_t batch) {
 void Cursor::load_batch(const fb::FrameEntry& frame) {
   position_ = frame.position();
   FrameFile& file = own_file_ ? *own_file_ : reader_->file_;
-  if (file.unpack(position_, static_cast<FrameKind>(frame.kind()), raw_).first !=
-      number(call_.id) + 1) {
+  reader_->load_returns_for(position_);
+  const FrameHeader header = file.unpack(position_, static_cast<FrameKind>(frame.kind()), raw_);
+  if (header.first != number(call_.id) + 1) {
     throw Damaged("the frame at byte {} is out of place", position_);
   }
+  reader_->mark_checked(header, position_);
   const auto& batch = verified_root<fb::Batch>(raw_, position_);
   records_ = std::as_bytes(span_of(batch.records()));
   threads_ = span_of(batch.threads());

@@ -96,10 +96,16 @@ FrameHeader FrameFile::header(std::uint64_t position) const {
   return found;
 }
 
-FrameHeader FrameFile::unpack(std::uint64_t position, FrameKind kind, std::vector<std::byte>& raw) {
+/// room(size) gives the place for the unpacked bytes.
+template <typename Room>
+FrameHeader FrameFile::unpack_to(std::uint64_t position, FrameKind kind, const Room& room) {
   const FrameHeader found = header(position);
-  std::vector<std::byte>& stored = found.codec == Codec::none ? raw : compressed_;
-  stored.resize(found.stored_size);
+  if (found.codec != Codec::none && compressed_.size() < found.stored_size) {
+    compressed_.resize(found.stored_size);
+  }
+  const std::span<std::byte> stored = found.codec == Codec::none
+                                          ? room(found.stored_size)
+                                          : std::span(compressed_).first(found.stored_size);
   read(position + sizeof found, stored);
   if (found.checksum != found.right_checksum(stored) || found.kind != kind) {
     throw Damaged("the frame at byte {} fails its checksum", position);
@@ -108,12 +114,27 @@ FrameHeader FrameFile::unpack(std::uint64_t position, FrameKind kind, std::vecto
                            ? stored.size()
                            : ZSTD_getFrameContentSize(stored.data(), stored.size());
   if (found.codec != Codec::none && size == found.raw_size) {
-    raw.resize(found.raw_size);
+    const std::span<std::byte> raw = room(found.raw_size);
     size =
         ZSTD_decompressDCtx(context_.get(), raw.data(), raw.size(), stored.data(), stored.size());
   }
   if (size != found.raw_size) throw Damaged("the frame at byte {} does not unpack", position);
   return found;
+}
+
+FrameHeader FrameFile::unpack(std::uint64_t position, FrameKind kind, std::vector<std::byte>& raw) {
+  return unpack_to(position, kind, [&](std::size_t size) {
+    raw.resize(size);
+    return std::span(raw);
+  });
+}
+
+FrameHeader FrameFile::unpack_into(std::uint64_t position, FrameKind kind,
+                                   std::span<std::byte> raw) {
+  return unpack_to(position, kind, [&](std::size_t size) {
+    if (size != raw.size()) throw Damaged("the frame at byte {} does not unpack", position);
+    return raw;
+  });
 }
 
 }  // namespace urr::trace

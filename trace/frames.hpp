@@ -87,12 +87,17 @@ class FrameFile {
   FrameFile(int descriptor, std::uint64_t size);
 
   std::uint64_t size() const { return size_; }
-  /// These three throw Damaged.
+  /// These throw Damaged.
   void read(std::uint64_t position, std::span<std::byte> into) const;
   FrameHeader header(std::uint64_t position) const;
   FrameHeader unpack(std::uint64_t position, FrameKind kind, std::vector<std::byte>& raw);
+  /// For a frame whose size is known.
+  FrameHeader unpack_into(std::uint64_t position, FrameKind kind, std::span<std::byte> raw);
 
  private:
+  template <typename Room>
+  FrameHeader unpack_to(std::uint64_t position, FrameKind kind, const Room& room);
+
   int descriptor_;
   std::uint64_t size_;
   std::unique_ptr<ZSTD_DCtx_s, std::size_t (*)(ZSTD_DCtx_s*)> context_;

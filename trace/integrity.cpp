@@ -1,6 +1,6 @@
 #include "trace/integrity.hpp"
 
-#include <fcntl.h>
+#include "support/workers.hpp"
 
 namespace urr::trace {
 
@@ -16,10 +16,28 @@ FrameHeader check_frame(const FrameFile& file, std::uint64_t position,
   return header;
 }
 
+void check_frames(const FrameFile& file, std::span<const std::uint64_t> positions) {
+  constexpr std::size_t frames_a_turn = 16;
+  std::vector<std::string> damage((positions.size() + frames_a_turn - 1) / frames_a_turn);
+  Workers().for_each(damage.size(), [&](std::size_t turn) {
+    const auto rest = positions.subspan(turn * frames_a_turn);
+    std::vector<std::byte> scratch;
+    try {
+      for (const std::uint64_t position : rest.first(std::min(frames_a_turn, rest.size()))) {
+        check_frame(file, position, scratch);
+      }
+    } catch (const Damaged& error) {
+      damage[turn] = error.what();
+    }
+  });
+  for (const std::string& found : damage) {
+    if (!found.empty()) throw Damaged("{}", found);
+  }
+}
+
 std::string find_damage(const Reader& reader) try {
   if (reader.file_size() < sizeof(FileHeader) + sizeof(Trailer)) return {};
-  const Descriptor descriptor(open(reader.path().c_str(), O_RDONLY | O_CLOEXEC));
-  const FrameFile file(descriptor.get(), reader.file_size());
+  const FrameFile file = reader.open_frames();
   const std::uint64_t end = file.size() - sizeof(Trailer);
   Trailer trailer;
   file.read(end, std::as_writable_bytes(std::span(&trailer, 1)));

@@ -9,6 +9,9 @@ namespace urr::trace {
 FrameHeader check_frame(const FrameFile& file, std::uint64_t position,
                         std::vector<std::byte>& scratch);
 
+/// The same for many frames, whose positions ascend, on all cores. Throws for the first bad one.
+void check_frames(const FrameFile& file, std::span<const std::uint64_t> positions);
+
 /// Where a trace that was closed has been damaged since, or nothing. It reads the whole file.
 std::string find_damage(const Reader& reader);
 

@@ -2,8 +2,11 @@
 
 namespace urr::trace {
 
-ReadAhead::ReadAhead(Reader& reader)
-    : reader_(&reader), spare_(2), thread_([this](const std::stop_token& stop) { read(stop); }) {}
+ReadAhead::ReadAhead(Reader& reader, Preview preview)
+    : reader_(&reader),
+      preview_(std::move(preview)),
+      spare_(2),
+      thread_([this](const std::stop_token& stop) { read(stop); }) {}
 
 void ReadAhead::read(const std::stop_token& stop) {
   std::uint64_t calls = 0;
@@ -28,6 +31,7 @@ void ReadAhead::read(const std::stop_token& stop) {
           calls += call != nullptr ? 1 : 0;
         }
         batch.damage = cursor.damage();
+        if (preview_) preview_(batch.records);
       } catch (const std::exception& error) {
         batch.damage = error.what();
       }

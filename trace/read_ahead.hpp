@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <thread>
 
 #include "trace/cursor.hpp"
@@ -12,7 +13,10 @@ namespace urr::trace {
 /// its own, a few frames ahead. The Reader stays free for payloads.
 class ReadAhead {
  public:
-  explicit ReadAhead(Reader& reader);
+  /// Is called on that thread with the records of each frame, before next() gives the first.
+  using Preview = std::function<void(std::span<const Call>)>;
+
+  explicit ReadAhead(Reader& reader, Preview preview = {});
 
   /// Null at the end, or where damage() begins. A note has a buffer and no arguments. Valid until
   /// the next call.
@@ -40,6 +44,7 @@ class ReadAhead {
   bool take_batch();
 
   Reader* reader_;
+  Preview preview_;
   Batch current_;
   std::size_t at_ = 0;
   std::string damage_;

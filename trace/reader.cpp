@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "support/limits.hpp"
@@ -39,25 +40,39 @@ bool entries_ascend(std::span<const fb::FrameEntry> entries, std::uint64_t index
   return true;
 }
 
-/// Whether the frames before the index are as it describes them. Throws Damaged for a bad one.
-bool frames_fit(const FrameFile& file, std::span<const fb::FrameEntry> entries,
-                std::uint64_t index_position) {
-  std::vector<std::byte> scratch;
+bool is_described_by(const FrameHeader& header, const fb::FrameEntry& entry) {
+  return header.kind == FrameKind{entry.kind()} && header.first == entry.first() &&
+         header.raw_size == entry.raw_size();
+}
+
+/// Throws Damaged unless the frames before the index are intact, and as it describes them. Of the
+/// entries that are `checked`, only the header is read.
+void check_against_index(const FrameFile& file, std::span<const fb::FrameEntry> entries,
+                         std::uint64_t index_position, Bytes checked) {
+  std::vector<std::uint64_t> unchecked;
+  std::size_t next = 0;
   std::uint64_t position = sizeof(FileHeader);
-  while (position < index_position) {
-    const FrameHeader header = check_frame(file, position, scratch);
-    if (!entries.empty() && entries[0].position() == position) {
-      if (header.kind != FrameKind{entries[0].kind()} || header.first != entries[0].first() ||
-          header.raw_size != entries[0].raw_size()) {
-        return false;
+  try {
+    while (position < index_position) {
+      const FrameHeader header = file.header(position);
+      const bool is_listed = next < entries.size() && entries[next].position() == position;
+      if (!is_listed || checked.empty() || checked[next] == std::byte{0}) {
+        unchecked.push_back(position);
       }
-      entries = entries.subspan(1);
-    } else if (header.kind <= FrameKind::index) {
-      return false;
+      if (is_listed ? !is_described_by(header, entries[next++]) : header.kind <= FrameKind::index) {
+        throw Damaged("the frame at byte {} is out of place", position);
+      }
+      position += sizeof header + header.stored_size;
     }
-    position += sizeof header + header.stored_size;
+    if (next != entries.size() || position != index_position) {
+      throw Damaged("its index, from byte {} on, does not fit its frames", index_position);
+    }
+  } catch (const Damaged&) {
+    // An earlier frame's damaged size may have led here.
+    check_frames(file, unchecked);
+    throw;
   }
-  return entries.empty() && position == index_position;
+  check_frames(file, unchecked);
 }
 
 /// Offsets that lead to one object could make a small index stand for any number of bytes.
@@ -72,12 +87,13 @@ bool is_sound(const fb::Index& index, std::uint64_t size) {
 
 }  // namespace
 
-Reader::Reader(const std::string& path)
+Reader::Reader(const std::string& path, Checking checking)
     : path_(path),
       descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)),
       file_(descriptor_.get(), size_of_trace(descriptor_, path)) {
   check_header();
-  if (!load_index()) scan();
+  const bool checks_all = checking == Checking::all || file_.size() <= limits::checked_on_opening;
+  if (!load_index(checks_all && checking != Checking::index)) scan(checks_all);
 }
 
 void Reader::check_header() {
@@ -110,18 +126,43 @@ void Reader::add_frame(const fb::FrameEntry& frame) {
     if (frame.first() != data_size()) {
       throw Damaged("the frame at byte {} is out of place", frame.position());
     }
+    if (frame.raw_size() > limits::data_frame_bytes) {
+      throw Damaged("the frame at byte {} is too large", frame.position());
+    }
     data_frames_.push_back(frame);
-  } else if (kind == FrameKind::returns) {
-    std::vector<std::byte> raw;
-    file_.unpack(frame.position(), kind, raw);
-    const auto* returns = verified_root<fb::Returns>(raw, frame.position()).returns();
-    if (!is_aligned(returns)) throw Damaged("the frame at byte {} is malformed", frame.position());
-    for (const fb::Return& late : span_of(returns))
-      late_returns_.emplace(CallId{late.call()}, late);
+  } else if (kind == FrameKind::returns && trusted_.empty()) {
+    add_returns(file_, frame.position());
   }
 }
 
-bool Reader::load_index() try {
+void Reader::add_returns(FrameFile& file, std::uint64_t position) {
+  std::vector<std::byte> raw;
+  file.unpack(position, FrameKind::returns, raw);
+  const auto* returns = verified_root<fb::Returns>(raw, position).returns();
+  if (!is_aligned(returns)) throw Damaged("the frame at byte {} is malformed", position);
+  for (const fb::Return& late : span_of(returns)) late_returns_.emplace(CallId{late.call()}, late);
+}
+
+void Reader::load_returns_for(std::uint64_t batch_position) {
+  if (trusted_.empty()) return;
+  std::call_once(returns_loaded_, [&] {
+    FrameFile file = open_frames();
+    for (const fb::FrameEntry& frame : trusted_) {
+      if (FrameKind{frame.kind()} != FrameKind::returns) continue;
+      try {
+        add_returns(file, frame.position());
+      } catch (const Damaged& error) {
+        lost_returns_.emplace(frame.position(), error.what());
+        return;
+      }
+    }
+  });
+  if (lost_returns_ && lost_returns_->first < batch_position) {
+    throw Damaged("{}", lost_returns_->second);
+  }
+}
+
+bool Reader::load_index(bool checks_frames) try {
   if (file_.size() < sizeof(FileHeader) + sizeof(Trailer)) return false;
   Trailer trailer;
   file_.read(file_.size() - sizeof trailer, std::as_writable_bytes(std::span(&trailer, 1)));
@@ -131,10 +172,13 @@ bool Reader::load_index() try {
   const auto& index = verified_root<fb::Index>(raw, trailer.index_position);
   if (!is_sound(index, raw.size())) return false;
   const auto entries = span_of(index.frames());
-  const bool reads_all = file_.size() <= limits::checked_on_opening;
-  if (!(reads_all ? frames_fit(file_, entries, trailer.index_position)
-                  : entries_ascend(entries, trailer.index_position))) {
-    return false;
+  if (!entries_ascend(entries, trailer.index_position)) return false;
+  if (checks_frames || entries.empty()) {
+    check_against_index(file_, entries, trailer.index_position, {});
+  } else {
+    trusted_.assign(entries.begin(), entries.end());
+    index_position_ = trailer.index_position;
+    checked_ = Mapping::shared(entries.size());
   }
   for (const fb::FrameEntry& frame : entries) add_frame(frame);
   summary_ = Summary(index);
@@ -143,7 +187,23 @@ bool Reader::load_index() try {
   return false;
 }
 
-void Reader::scan() {
+void Reader::mark_checked(const FrameHeader& header, std::uint64_t position) const {
+  const auto entry = std::ranges::lower_bound(trusted_, position, {}, &fb::FrameEntry::position);
+  if (entry == trusted_.end() || !is_described_by(header, *entry)) return;
+  std::atomic_ref(checked_.data()[entry - trusted_.begin()])
+      .store(std::byte{1}, std::memory_order_relaxed);
+}
+
+std::string Reader::check_rest() const try {
+  if (trusted_.empty()) return {};
+  check_against_index(file_, trusted_, index_position_, {checked_.data(), checked_.size()});
+  return {};
+} catch (const Damaged& error) {
+  return error.what();
+}
+
+void Reader::scan(bool checks_data) {
+  trusted_.clear();
   batches_.clear();
   data_frames_.clear();
   late_returns_.clear();
@@ -153,7 +213,7 @@ void Reader::scan() {
     if (is_data && !damage_.empty()) return;
     try {
       // The cursor checks batches below.
-      const bool can_wait = is_data && file_.size() > limits::checked_on_opening;
+      const bool can_wait = is_data && !checks_data;
       if (header.kind != FrameKind::batch && !can_wait) check_frame(file_, position, scratch);
       add_frame({position, header.first, header.raw_size, static_cast<std::uint8_t>(header.kind)});
     } catch (const Damaged& error) {
@@ -207,19 +267,29 @@ std::uint64_t Reader::data_size() const {
   return data_frames_.empty() ? 0 : data_frames_.back().first() + data_frames_.back().raw_size();
 }
 
-Bytes Reader::data_at(std::uint64_t offset) {
+const fb::FrameEntry& Reader::data_frame_at(std::uint64_t offset) const {
   if (offset >= data_size()) throw Damaged("a payload lies beyond the trace's data");
-  const fb::FrameEntry& frame =
-      *std::prev(std::ranges::upper_bound(data_frames_, offset, {}, &fb::FrameEntry::first));
+  return *std::prev(std::ranges::upper_bound(data_frames_, offset, {}, &fb::FrameEntry::first));
+}
+
+void Reader::unpack_data(FrameFile& file, const fb::FrameEntry& frame,
+                         std::span<std::byte> raw) const {
+  const FrameHeader header = file.unpack_into(frame.position(), FrameKind::data, raw);
+  if (!is_described_by(header, frame)) {
+    throw Damaged("the frame at byte {} is out of place", frame.position());
+  }
+  mark_checked(header, frame.position());
+}
+
+Bytes Reader::data_at(std::uint64_t offset) {
+  const fb::FrameEntry& frame = data_frame_at(offset);
   auto cached = std::ranges::find(cache_, frame.position(), &decltype(cache_)::value_type::first);
   if (cached == cache_.end()) {
     if (cache_.size() < cached_frames) cache_.emplace_back();
     cached = std::prev(cache_.end());
     cached->first = 0;
-    const FrameHeader header = file_.unpack(frame.position(), FrameKind::data, cached->second);
-    if (header.first != frame.first() || header.raw_size != frame.raw_size()) {
-      throw Damaged("the frame at byte {} is out of place", frame.position());
-    }
+    cached->second.resize(frame.raw_size());
+    unpack_data(file_, frame, cached->second);
     cached->first = frame.position();
   }
   cache_.splice(cache_.begin(), cache_, cached);

@@ -61,8 +61,11 @@ TEST_CASE("every command keeps what precedes damaged data, and says where that i
   write_file(box.path(), bytes);
 
   const std::string where = "the frame at byte 24 fails its checksum";
-  const Json info = box.info();
-  CHECK(info.at("incomplete_because") == where);
+  CHECK(box.info().at("verified") == false);
+  const Outcome verified = box.urr({"info", "run.urr", "--verify", "--json"});
+  CHECK(verified.status == 2);
+  const Json info = verified.json();
+  CHECK((info.at("incomplete_because") == where && info.at("verified") == false));
   CHECK((info.at("calls") > 0 && info.at("calls") < whole));
   const Outcome dumped = box.urr({"dump", "run.urr", "--json"});
   CHECK(dumped.status == 2);
@@ -80,7 +83,7 @@ TEST_CASE("every command keeps what precedes damaged data, and says where that i
   CHECK(box.urr({"replay", "gpu.urr"}).status == 3);
 }
 
-TEST_CASE("damage that replay has no use for is no match, however large the trace") {
+TEST_CASE("damage that a verdict has no use for is no agreement, however large the trace") {
   const Sandbox box;
   put(box, kept_trace("buffer_write_fill_copy_read"));
   const Descriptor file(open(box.path().c_str(), O_RDWR | O_CLOEXEC));
@@ -118,7 +121,11 @@ TEST_CASE("damage that replay has no use for is no match, however large the trac
   for (const Bytes part : {trace::bytes_of(header), stored, trace::bytes_of(trailer)}) add(part, 0);
 
   box.expect("match");
+  CHECK(box.urr({"info", "run.urr", "--verify", "--json"}).json().at("verified") == true);
   REQUIRE(pwrite(file.get(), "x", 1, 1 << 20) == 1);
+  CHECK(box.urr({"info", "run.urr", "--verify"}).status == 2);
+  CHECK(box.urr(check).status == 3);
+  CHECK(box.urr(diff).status == 3);
   CHECK_THAT(box.expect("partial").report.at("stop").at("reason"), ContainsSubstring("checksum"));
 }
 

@@ -132,6 +132,40 @@ TEST_CASE("every flipped bit is noticed and placed, and keeps the calls before i
   }
 }
 
+TEST_CASE("where opening trusts the index, a flipped bit is noticed by use or by the last check") {
+  SmallTrace whole;
+  const auto read_lazily = [&](bool reads_payloads) {
+    Reading reading;
+    const MemoryFile file(whole.bytes);
+    try {
+      Reader reader(file.path(), Checking::index);
+      Cursor cursor(reader);
+      while (cursor.next()) {
+        const Call* call = cursor.call();
+        if (call == nullptr) continue;
+        const auto module = call->arguments.array<schema::Extent>(Field::pIL);
+        reading.is_right &= !reads_payloads || reader.read(module) == module_of(reading.calls + 1);
+        reading.is_right &= call->stamp.entry == ++reading.calls;
+      }
+      reading.trouble = reader.trusts_index() ? reader.check_rest() : reader.incompleteness();
+      reading.is_right &= reading.trouble.empty() ? cursor.damage().empty() : true;
+    } catch (const Error& error) {
+      reading.trouble = error.what();
+    }
+    return reading;
+  };
+  const Reading intact = read_lazily(true);
+  REQUIRE((intact.trouble.empty() && intact.is_right && intact.calls == call_count));
+  for (std::size_t bit = 0; bit < 8 * whole.bytes.size(); ++bit) {
+    whole.bytes[bit / 8] ^= std::byte{1} << bit % 8;
+    for (const bool reads_payloads : {false, true}) {
+      const Reading reading = read_lazily(reads_payloads);
+      if (!is_honest(reading, whole, bit / 8)) FAIL("byte " << bit / 8 << ": " << reading.trouble);
+    }
+    whole.bytes[bit / 8] ^= std::byte{1} << bit % 8;
+  }
+}
+
 TEST_CASE("a flipped bit under a mended checksum is read wrongly, so those checks can fail") {
   const MemoryFile file(SmallTrace().bytes);
   Blob bytes = without_compression(file.path());
