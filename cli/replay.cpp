@@ -130,7 +130,10 @@ int run(const ReplayArguments& arguments) {
                       arguments.json, arguments.progress},
                      options);
   }
-  trace::Reader reader(arguments.paths.front());
+  // replay() checks the frames that it does not use. What is saved must end before any damage.
+  trace::Reader reader(arguments.paths.front(), arguments.save.empty()
+                                                    ? trace::Checking::index
+                                                    : trace::Checking::small_files);
   check_can_write("--save", arguments.save, arguments.force);
   check_can_write("--times", arguments.times, arguments.force);
   if (options.keeps_differences) {
@@ -143,7 +146,7 @@ int run(const ReplayArguments& arguments) {
                             : replay_and_save(reader, options, arguments);
   // Where nothing could run at all, the reason is an error message too.
   if (report.stop && report.device.empty()) tell(report.stop_reason.text);
-  Json json = json_of(report, options);
+  Json json = arguments.json || options.keeps_differences ? json_of(report, options) : Json();
   if (options.keeps_commands) write_times(report, arguments.times, arguments.force);
   if (options.keeps_differences) {
     write_differences(report, arguments.differences, arguments.force, json["differences"]);

@@ -140,6 +140,8 @@ Json json_of(const Report& report, const Options& options) {
           {"calls_replayed", report.calls_replayed},
           {"failed_calls", report.failed_calls},
           {"relocations", report.relocations},
+          {"wall_ns", report.wall_nanoseconds},
+          {"compile_ns", report.compile_nanoseconds},
           {"kernels", json_of(report.kernels)},
           {"transfers", json_of(report.transfers)},
           {"command_buffers", json_of(report.graphs)}};

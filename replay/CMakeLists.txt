@@ -15,6 +15,7 @@ add_library(
   device_choice.cpp
   device_code.cpp
   executor.cpp
+  expected.cpp
   graphs.cpp
   history.cpp
   host_usm.cpp
@@ -40,6 +41,7 @@ add_library(
   supervisor.cpp
   tolerance.cpp
   transfers.cpp
+  upload_stream.cpp
   usm.cpp)
 target_link_libraries(urr_replay PUBLIC urr_analysis urr_runtime urr_translate_client)
 urr_use_precompiled_headers(urr_replay)

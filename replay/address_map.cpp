@@ -41,7 +41,7 @@ std::vector<AllocationPointer> AddressMap::add(const AllocationPointer& allocati
 void AddressMap::remove(Allocation& allocation) {
   allocation.is_live = false;
   live_bytes_ -= allocation.recorded.size();
-  allocation.shadow.reset();
+  allocation.expected.reset();
   freed_order_.emplace_back(allocation.translate(0), allocation.recorded);
   freed_.insert(freed_order_.back());
   if (freed_order_.size() > max_freed) {

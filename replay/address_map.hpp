@@ -5,9 +5,9 @@
 #include <unordered_map>
 
 #include "replay/board.hpp"
+#include "replay/expected.hpp"
 #include "runtime/side_queues.hpp"
 #include "support/address_index.hpp"
-#include "support/shadow.hpp"
 
 namespace urr::replay {
 
@@ -17,22 +17,20 @@ inline constexpr int address_bits = 47;
 struct Allocation;
 using AllocationPointer = std::shared_ptr<Allocation>;
 
+/// A program may have millions, so what few of them need lies apart.
 struct Allocation {
   CallId made_by{};
   runtime::UsmKind kind{};
+  bool is_live = true;
   runtime::Place place;
   Range recorded;
   /// Where recorded.begin lies now, and the pointer to free, which may be lower.
   Address live = 0;
   Address block = 0;
-  bool is_live = true;
   /// References to the context, the pool or the program, with which the memory would go.
-  std::vector<std::shared_ptr<void>> owners;
-
-  /// For host and shared USM: what it should hold, with pointers as they were recorded.
-  std::unique_ptr<Shadow> shadow;
-  /// The host-visible allocations that have held pointers to this one, and where.
-  std::map<CallId, std::pair<std::weak_ptr<Allocation>, Range>> holders;
+  std::shared_ptr<void> owners;
+  /// For host and shared USM.
+  std::unique_ptr<ExpectedMemory> expected;
 
   /// While kernels overlap the program: the offsets that they have changed here, and whether
   /// anything was uploaded meanwhile. `closed_by` is the command that ended the last such time.
@@ -42,7 +40,11 @@ struct Allocation {
     CallId closed_by{};
     /// Commands::observations() when it began.
     std::optional<std::uint64_t> observations_before;
-  } overlap;
+  };
+  std::unique_ptr<Overlap> overlap;
+  /// The host-visible allocations that have held pointers to this one, and where.
+  using Holders = std::map<CallId, std::pair<std::weak_ptr<Allocation>, Range>>;
+  std::unique_ptr<Holders> holders;
 
   Address translate(Address address) const { return address - recorded.begin + live; }
   bool is_at_an_end(Address address) const {

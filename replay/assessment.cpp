@@ -120,7 +120,7 @@ std::optional<Tolerance> Assessment::tolerance_for(ElementType type, const Histo
 }
 
 void Assessment::note_close(const Case& known, std::uint64_t offset, ElementType type) {
-  const std::byte* expected = &known.subject.expected[offset];
+  const std::byte* expected = known.subject.expected.at(offset, size_of(type));
   const std::byte* actual = known.subject.actual + offset;
   Closeness& closeness = board_->closeness.at(static_cast<int>(type));
   closeness.type = type;
@@ -160,11 +160,12 @@ void Assessment::describe(Board::Mismatch& entry, const Case& known, std::uint64
   const Subject& subject = known.subject;
   const Element element = known.element_at(first);
   entry.first = position_of(known, first, element.type);
-  entry.expected_value.set(element_text(element.type, &subject.expected[element.offset]));
+  entry.expected_value.set(
+      element_text(element.type, subject.expected.at(element.offset, size_of(element.type))));
   entry.actual_value.set(element_text(element.type, subject.actual + element.offset));
   const std::uint64_t shown = first - std::min(first, (subject.origin + first) % 4);
   const std::uint64_t length = std::min<std::uint64_t>(8, subject.expected.size() - shown);
-  entry.expected.set(hex(subject.expected.subspan(shown, length)));
+  entry.expected.set(hex(subject.expected.in({shown, shown + length})));
   entry.actual.set(hex({subject.actual + shown, length}));
   for (const Board::Candidate& suspect : element.history->suspects) entry.suspects.add(suspect);
   entry.has_older_suspects = element.history->has_older_suspects;
@@ -176,14 +177,14 @@ void Assessment::describe(Board::Mismatch& entry, const Case& known, std::uint64
   const std::uint64_t start = round_down(first, window.expected.size());
   window.offset = subject.origin + start;
   window.size = std::min(window.expected.size(), subject.expected.size() - start);
-  std::memcpy(window.expected.data(), &subject.expected[start], window.size);
+  std::memcpy(window.expected.data(), subject.expected.at(start, window.size), window.size);
   std::memcpy(window.actual.data(), subject.actual + start, window.size);
 }
 
 std::uint64_t Assessment::assess(const Subject& subject, const Ranges& differing, bool counts) {
   const Case known = examine(subject);
   const auto allows = [&](const Element& element, double typical_size) {
-    const std::byte* expected = &subject.expected[element.offset];
+    const std::byte* expected = subject.expected.at(element.offset, size_of(element.type));
     const std::byte* actual = subject.actual + element.offset;
     const auto tolerance = tolerance_for(element.type, *element.history);
     // An inferred type can be wrong for a part of the memory.
@@ -202,7 +203,7 @@ std::uint64_t Assessment::assess(const Subject& subject, const Ranges& differing
       const Element other{element.offset + record * period, element.type, element.history};
       if (other.offset >= subject.expected.size() || other.end() > subject.expected.size())
         continue;
-      const std::byte* expected = &subject.expected[other.offset];
+      const std::byte* expected = subject.expected.at(other.offset, size_of(other.type));
       const double size = std::abs(element_value(other.type, expected));
       if (!std::isfinite(size) || size == 0) continue;
       sizes.push_back(size);
@@ -278,7 +279,8 @@ void Assessment::look_for_nan(const Subject& subject, const Ranges& within) {
       Board::Nan& nan = board_->first_nan.emplace(subject.command, subject.made_them);
       nan.memory.set(subject.memory);
       nan.position = position_of(*known, element.offset, element.type);
-      nan.is_expected = std::isnan(element_value(element.type, &subject.expected[element.offset]));
+      nan.is_expected = std::isnan(
+          element_value(element.type, subject.expected.at(element.offset, size_of(element.type))));
       nan.supplied_by = first_to_supply_nan(*reader_, *records_, element.type, *board_);
       return;
     }

@@ -1,6 +1,7 @@
 // Takes differing bytes for the numbers that they are: close or wrong, and which is the first.
 #pragma once
 
+#include "replay/expected.hpp"
 #include "replay/provenance.hpp"
 
 namespace urr::replay {
@@ -11,7 +12,7 @@ struct Subject {
   /// Whether that command computed the bytes, rather than only copied them.
   bool made_them = false;
   std::string memory;
-  Bytes expected;
+  Expected expected;
   const std::byte* actual = nullptr;
   /// The offset in `memory` of the first byte.
   std::uint64_t origin = 0;

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 /// How long a kernel that may be waiting for the host gets, at first and once it has not ended.
 constexpr auto patience = 3s;
 constexpr auto little_patience = 20ms;
-constexpr std::uint64_t staging_limit = 128 << 20;
+constexpr std::uint64_t staging_limit = 64 << 20;
 
 }  // namespace
 
@@ -49,8 +49,9 @@ Result Commands::enqueue_part(const Call& whole, Function function, Frame& part,
   const Result result = context_->runtime.call(function, part);
   if (result != ur::result::success) return result;
   const Handle previous = std::exchange(command.event, event);
-  if (command.first_event == 0) {
-    command.first_event = previous;
+  if (previous == 0) return result;
+  if (command.earlier_events.empty() || command.times_each_part) {
+    command.earlier_events.push_back(previous);
   } else {
     context_->runtime.call(Function::urEventRelease, {{Field::hEvent, previous}});
   }
@@ -85,7 +86,6 @@ void Commands::add(const Call& call, Command command) {
   command.observations_before = observations_;
   may_wait_for_host_ += command.may_wait_for_host ? 1 : 0;
   claims_.claim(command.host.writes, call.id);
-  staged_since_limit_ += command.host.reads.bytes() + command.host.writes.bytes();
   const Command& added = pending_.emplace_hint(pending_.end(), call.id, std::move(command))->second;
 
   if (context_->options.serial && may_wait_for_host_ == 0) {
@@ -93,14 +93,17 @@ void Commands::add(const Call& call, Command command) {
   } else if (context_->options.serial) {
     wait_at_most(added, patience);
   }
-  if (staged_since_limit_ > staging_limit) limit_staging();
 }
 
 /// A program may queue many copies from or to the same memory, and each has staging of its own.
-void Commands::limit_staging() {
-  staged_since_limit_ = 0;
+void Commands::make_room(std::uint64_t bytes, const Ranges& overwritten) {
+  if ((staged_since_limit_ += bytes) <= staging_limit) return;
+  staged_since_limit_ = bytes;
   for (auto& [call, command] : pending_) {
-    if (!command.host.staging || claims_.holders(command.host.writes).contains(call)) continue;
+    if (!command.host.staging ||
+        claims_.holders(command.host.writes - overwritten).contains(call)) {
+      continue;
+    }
     if (!wait_at_most(command, patience)) return;
     command.host.staging.reset();
   }
@@ -179,28 +182,37 @@ std::uint64_t Commands::clock_offset(Handle device) {
   return found->second;
 }
 
+void Commands::add_device_time(const Command& command) const {
+  const auto last = runtime::device_times(context_->runtime, command.event);
+  if (!last) return;
+  std::uint64_t first_start = last->start;
+  std::uint64_t busy = last->end - last->start;
+  for (const Handle event : command.earlier_events) {
+    const auto part = runtime::device_times(context_->runtime, event);
+    if (!part || part->start > last->end) return;
+    first_start = std::min(first_start, part->start);
+    busy += part->end - part->start;
+  }
+  const std::uint64_t span = last->end - first_start;
+  command.time->nanoseconds += command.times_each_part ? busy : span;
+  if (CommandTimes* times = command.times) {
+    const auto start = static_cast<std::int64_t>(first_start - command.clock_offset);
+    times->start = std::max(start, static_cast<std::int64_t>(times->submit));
+    times->end = times->start + span;
+  }
+}
+
 void Commands::retire(Command& command) {
-  const runtime::Runtime& runtime = context_->runtime;
   if (command.time != nullptr) {
     ++command.time->runs;
-    const auto last =
-        context_->options.timing ? runtime::device_times(runtime, command.event) : std::nullopt;
-    const auto first = last && command.first_event != 0
-                           ? runtime::device_times(runtime, command.first_event)
-                           : last;
-    if (first && first->start <= last->end) {
-      command.time->nanoseconds += last->end - first->start;
-      if (CommandTimes* times = command.times) {
-        const auto start = static_cast<std::int64_t>(first->start - command.clock_offset);
-        times->start = std::max(start, static_cast<std::int64_t>(times->submit));
-        times->end = times->start + (last->end - first->start);
-      }
-    }
+    if (context_->options.timing) add_device_time(command);
   }
-  for (Handle* event : {&command.event, &command.first_event}) {
-    if (*event != 0)
-      runtime.call(Function::urEventRelease, {{Field::hEvent, std::exchange(*event, 0)}});
-  }
+  const auto release = [&](Handle event) {
+    context_->runtime.call(Function::urEventRelease, {{Field::hEvent, event}});
+  };
+  if (command.event != 0) release(std::exchange(command.event, 0));
+  std::ranges::for_each(std::exchange(command.earlier_events, {}), release);
+  if (command.host.writes.empty()) command.host.staging.reset();
   may_wait_for_host_ -= command.may_wait_for_host ? 1 : 0;
   claims_.release(command.host.writes, command.name.call);
 }

@@ -22,9 +22,11 @@ struct HostMemory {
 
 struct Command {
   CommandName name;
-  /// Replay's own references. A command that was issued as several has its first's too.
+  /// Replay's own references. A command that was issued as several has its first's too, or those of
+  /// all its parts if the gaps between them are replay's own.
   Handle event = 0;
-  Handle first_event = 0;
+  std::vector<Handle> earlier_events;
+  bool times_each_part = false;
   /// Where its device time is added up, if anywhere.
   Board::Time* time = nullptr;
   /// Its row, if the times of commands are kept, and how far its device's clock is ahead.
@@ -78,6 +80,9 @@ class Commands {
   /// Waits for what is left when the trace ends. Returns the first command that will not finish.
   std::optional<CommandName> drain();
 
+  /// Before so many bytes are staged, for a command that will write the ranges. Past a limit, it
+  /// waits for the copies whose staging nothing will read, and frees that.
+  void make_room(std::uint64_t bytes, const Ranges& overwritten);
   /// Keeps something alive until all commands now in flight have finished.
   void keep_while_in_use(std::shared_ptr<void> resource);
 
@@ -86,9 +91,9 @@ class Commands {
  private:
   bool wait_at_most(const Command& command, std::chrono::milliseconds limit);
   bool let_finish(CallId& done, CallId last, bool only_kernels);
+  void add_device_time(const Command& command) const;
   void retire(Command& command);
   std::uint64_t clock_offset(Handle device);
-  void limit_staging();
   void close_completed();
 
   Context* context_;

@@ -21,21 +21,24 @@ std::uint64_t Comparison::end_of_pointer(Bytes expected, const std::byte* actual
   return 0;
 }
 
-Ranges Comparison::mismatches(Bytes expected, const std::byte* actual, const Ranges& within) {
+Ranges Comparison::mismatches(const Expected& expected, const std::byte* actual,
+                              const Ranges& within) {
   Ranges wrong;
-  for (const Range range : within) {
-    for (std::uint64_t offset = range.begin; offset < range.end;) {
-      const std::uint64_t end = std::min(offset + page_size, range.end);
-      if (std::memcmp(&expected[offset], actual + offset, end - offset) == 0) offset = end;
-      while (offset < end) {
-        const bool is_equal = expected[offset] == actual[offset];
-        const std::uint64_t next = is_equal ? offset + 1 : end_of_pointer(expected, actual, offset);
-        if (next == 0) wrong.append({offset, offset + 1});
-        offset = std::max(next, offset + 1);
-      }
-      board_->step();
+  const auto compare = [&](Range page) {
+    board_->step();
+    if (std::memcmp(expected.in(page).data(), actual + page.begin, page.size()) == 0) return;
+    // With room for a pointer across either end.
+    const std::uint64_t base = round_down(page.begin - std::min<std::uint64_t>(page.begin, 7), 8);
+    const Bytes wanted = expected.in({base, std::min(page.end + 7, expected.size())});
+    for (std::uint64_t offset = page.begin - base; offset < page.end - base;) {
+      const bool is_equal = wanted[offset] == actual[base + offset];
+      const std::uint64_t next =
+          is_equal ? offset + 1 : end_of_pointer(wanted, actual + base, offset);
+      if (next == 0) wrong.append({base + offset, base + offset + 1});
+      offset = std::max(next, offset + 1);
     }
-  }
+  };
+  for (const Range range : within) for_each_part(range, page_size, compare);
   return wrong;
 }
 
@@ -46,7 +49,7 @@ Ranges Comparison::never_written(const Subject& subject, const Ranges& wrong) co
     for (std::uint64_t offset = range.begin; offset < range.end; ++offset) {
       if (std::to_integer<int>(subject.actual[offset]) == replay_fill_ &&
           (recorded_fill_ < 0 ||
-           std::to_integer<int>(subject.expected[offset]) == recorded_fill_)) {
+           std::to_integer<int>(*subject.expected.at(offset, 1)) == recorded_fill_)) {
         unwritten.append({offset, offset + 1});
       }
     }

@@ -20,7 +20,7 @@ class Comparison {
         replay_fill_(replay_fill) {}
 
   /// The offsets that differ within the ranges. The bytes around them serve to recognise pointers.
-  Ranges mismatches(Bytes expected, const std::byte* actual, const Ranges& within);
+  Ranges mismatches(const Expected& expected, const std::byte* actual, const Ranges& within);
 
   /// Counts `compared` bytes as checked, and reports those that are wrong. `written` has the
   /// offsets that the command is known to have changed.

@@ -21,8 +21,8 @@ Contents::Contents(trace::Reader& reader, const fb::Contents* contents)
                contents != nullptr ? reader.read(trace::extents_of(*contents))
                                    : std::vector<std::byte>()) {}
 
-Contents::Contents(Ranges ranges, std::vector<std::byte> bytes)
-    : ranges_(std::move(ranges)), bytes_(std::move(bytes)) {
+Contents::Contents(Ranges ranges, std::vector<std::byte> bytes, schema::Extents source)
+    : ranges_(std::move(ranges)), bytes_(std::move(bytes)), source_(source) {
   if (bytes_.size() != ranges_.bytes()) throw trace::Damaged("a note's data does not fit its runs");
 }
 

@@ -13,10 +13,12 @@ class Contents {
   /// Reads them from the trace. Throws Damaged.
   Contents(trace::Reader& reader, const fb::Contents* contents);
   /// The bytes are those of the ranges, end to end.
-  Contents(Ranges ranges, std::vector<std::byte> bytes);
+  Contents(Ranges ranges, std::vector<std::byte> bytes, schema::Extents source = {});
 
   const Ranges& ranges() const { return ranges_; }
   Bytes bytes() const { return bytes_; }
+  /// Where the bytes lie in the trace, if that was given. It lives as long as the note.
+  schema::Extents source() const { return source_; }
   /// Calls visit(range, bytes) for each range.
   template <typename Visit>
   void for_each(const Visit& visit) {
@@ -32,6 +34,7 @@ class Contents {
  private:
   Ranges ranges_;
   std::vector<std::byte> bytes_;
+  schema::Extents source_;
 };
 
 }  // namespace urr::replay

@@ -70,8 +70,12 @@ void Context::repeat(const Call& call) {
 }
 
 Contents Context::contents(const fb::Contents* stored) {
-  if (!sent_data || stored == nullptr) return {reader, stored};
-  return {ranges_of(stored->runs()), std::move(*sent_data)};
+  if (stored == nullptr) return {reader, stored};
+  Ranges ranges = ranges_of(stored->runs());
+  if (sent_data) return {std::move(ranges), std::move(*sent_data)};
+  std::vector<std::byte> bytes(ranges.bytes());
+  unpacker.read(trace::extents_of(*stored), bytes);
+  return {std::move(ranges), std::move(bytes), trace::extents_of(*stored)};
 }
 
 std::shared_ptr<void> Context::hold(Function retain, Function give_back, Argument handle) const {

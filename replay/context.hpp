@@ -4,6 +4,7 @@
 #include "replay/device_choice.hpp"
 #include "replay/objects.hpp"
 #include "runtime/write_tracking.hpp"
+#include "trace/unpacker.hpp"
 
 namespace urr::replay {
 
@@ -47,9 +48,13 @@ struct Context {
   const int recorded_fill;
   const int fill;
 
+  trace::Unpacker unpacker{reader};
   Objects objects{reader};
   runtime::SideQueues side_queues{runtime};
   runtime::WriteTracking tracking{runtime, side_queues};
+  /// The host's writes were recorded as changes from the recorded fill, so no other will do.
+  const std::byte host_fill = static_cast<std::byte>(std::max(recorded_fill, 0));
+  ExpectedStore expected{reader, host_fill, ExpectedStore::usual_room()};
   AddressMap addresses{reader.summary(), options.list_relocations, board};
   /// How many of the trace's records have been dealt with.
   std::uint64_t records = 0;

@@ -84,7 +84,7 @@ class Executor {
 
   void run() {
     trace::Reader& reader = context_.reader;
-    trace::ReadAhead cursor(reader);
+    trace::ReadAhead cursor(reader, [&](auto records) { transfers_.foresee(records); });
     board_->started = now();
     if (feed_) {
       follow_reference(cursor);

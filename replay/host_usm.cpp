@@ -5,8 +5,29 @@
 namespace urr::replay {
 namespace {
 
+/// Expected bytes are searched for pointers in parts of the size that a note has.
+constexpr std::uint64_t searched_part = 16 << 20;
+
 Bytes expected_in(Allocation& allocation, Range range) {
-  return {allocation.shadow->copy() + range.begin, range.size()};
+  return allocation.expected->in(range);
+}
+
+template <typename Part>
+Part& made(std::unique_ptr<Part>& part) {
+  if (!part) part = std::make_unique<Part>();
+  return *part;
+}
+
+/// Moves the extents of so many bytes from the front of `rest` to `taken`.
+void take_extents(std::deque<Extent>& rest, std::uint64_t bytes, std::vector<Extent>& taken) {
+  for (taken.clear(); bytes != 0 && !rest.empty();) {
+    Extent& first = rest.front();
+    const std::uint64_t count = std::min(bytes, first.size);
+    taken.push_back({first.offset, count});
+    bytes -= count;
+    first = {first.offset + count, first.size - count};
+    if (first.size == 0) rest.pop_front();
+  }
 }
 
 Range widened(Range range, std::uint64_t margin, Range limits) {
@@ -27,7 +48,7 @@ void HostUsm::apply(const fb::Change& note) {
   const AllocationPointer allocation = context_->addresses.share(note.allocation());
   Contents contents = context_->contents(note.contents());
   const Ranges examined = ranges_of(note.examined());
-  if (!allocation || !allocation->shadow ||
+  if (!allocation || !allocation->expected ||
       !((contents.ranges() | examined) - allocation->recorded).empty()) {
     throw trace::Damaged("a note names host-visible memory that is not allocated");
   }
@@ -45,7 +66,7 @@ Range HostUsm::with_whole_pointers(Allocation& allocation, Range range) {
   if (!context_->addresses.relocates_memory()) return range;
   Range whole = range;
   for (const std::uint64_t edge : {range.begin, range.end}) {
-    const Range around = widened({edge, edge}, 7, allocation.shadow->whole());
+    const Range around = widened({edge, edge}, 7, allocation.expected->whole());
     context_->addresses.for_each_pointer(expected_in(allocation, around),
                                          allocation.recorded.begin + around.begin,
                                          [&](std::size_t offset, Address, const Allocation&) {
@@ -56,21 +77,27 @@ Range HostUsm::with_whole_pointers(Allocation& allocation, Range range) {
   return whole;
 }
 
-void HostUsm::expect(const AllocationPointer& allocation, Contents& contents) {
-  Shadow& shadow = *allocation->shadow;
+void HostUsm::expect(const AllocationPointer& allocation, Contents& contents, bool is_unchanged) {
+  ExpectedMemory& expected = *allocation->expected;
   const Address base = allocation->recorded.begin;
+  std::deque<Extent> rest(contents.source().begin(), contents.source().end());
+  std::vector<Extent> source;
   contents.for_each([&](Range run, Bytes bytes) {
-    std::memcpy(shadow.copy() + (run.begin - base), bytes.data(), bytes.size());
+    take_extents(rest, run.size(), source);
+    expected.set(run.begin - base, bytes, source, is_unchanged);
+    context_->board.step();
   });
   const Ranges changed = contents.ranges().shifted(-base);
-  shadow.suspect(changed);
+  expected.suspect(changed);
+  if (!context_->addresses.relocates_memory()) return;
   for (const Range run : changed) {
-    const Range around = widened(run, 7, shadow.whole());
+    const Range around = widened(run, 7, expected.whole());
     context_->addresses.for_each_pointer(
         expected_in(*allocation, around), base + around.begin,
         [&](std::size_t offset, Address, Allocation& target) {
           const Range slot{around.begin + offset, around.begin + offset + 8};
-          Range& hull = target.holders.try_emplace(allocation->made_by, allocation, slot)
+          Range& hull = made(target.holders)
+                            .try_emplace(allocation->made_by, allocation, slot)
                             .first->second.second;
           hull = {std::min(hull.begin, slot.begin), std::max(hull.end, slot.end)};
         });
@@ -79,41 +106,54 @@ void HostUsm::expect(const AllocationPointer& allocation, Contents& contents) {
 
 void HostUsm::upload(Allocation& allocation, const Ranges& ranges) {
   AddressMap& addresses = context_->addresses;
-  for (const Range asked : ranges) {
+  const auto upload_part = [&](Range asked) {
     const Range range = with_whole_pointers(allocation, asked);
     const Bytes expected = expected_in(allocation, range);
-    std::byte* memory = allocation.shadow->memory() + range.begin;
+    std::byte* memory = allocation.expected->memory() + range.begin;
     std::memcpy(memory, expected.data(), expected.size());
     addresses.for_each_pointer(expected, allocation.recorded.begin + range.begin,
                                [&](std::size_t offset, Address pointer, const Allocation& target) {
                                  if (!target.is_live) return;
                                  store(memory + offset, addresses.note_relocation(pointer, target));
                                });
+    context_->board.step();
+  };
+  for (const Range range : ranges) {
+    if (addresses.relocates_memory() && range.size() <= searched_part) {
+      upload_part(range);
+    } else {
+      for_each_part(range, addresses.relocates_memory() ? searched_part : ExpectedStore::block_size,
+                    upload_part);
+    }
   }
 }
 
 void HostUsm::inherit_pointers(Allocation& heir, const Allocation& freed) {
-  for (const auto& [made_by, held] : freed.holders) {
+  if (!freed.holders) return;
+  for (const auto& [made_by, held] : *freed.holders) {
     const AllocationPointer holder = held.first.lock();
-    if (!holder || !holder->shadow) continue;
+    if (!holder || !holder->expected) continue;
     const Range hull = held.second;
-    context_->addresses.for_each_pointer(
-        expected_in(*holder, hull), holder->recorded.begin + hull.begin,
-        [&](std::size_t offset, Address pointer, const Allocation& target) {
-          if (&target != &heir) return;
-          store(holder->shadow->memory() + hull.begin + offset,
-                context_->addresses.note_relocation(pointer, heir));
-          Range& known = heir.holders.try_emplace(made_by, held).first->second.second;
-          known = {std::min(known.begin, hull.begin), std::max(known.end, hull.end)};
-        });
+    for_each_part(hull, searched_part, [&](Range part) {
+      part.end = std::min(part.end + 7, hull.end);
+      context_->addresses.for_each_pointer(
+          expected_in(*holder, part), holder->recorded.begin + part.begin,
+          [&](std::size_t offset, Address pointer, const Allocation& target) {
+            if (&target != &heir) return;
+            store(holder->expected->memory() + part.begin + offset,
+                  context_->addresses.note_relocation(pointer, heir));
+            Range& known = made(heir.holders).try_emplace(made_by, held).first->second.second;
+            known = {std::min(known.begin, hull.begin), std::max(known.end, hull.end)};
+          });
+    });
   }
 }
 
 Ranges HostUsm::deviations(Allocation& allocation, const Ranges& within) {
-  Shadow& shadow = *allocation.shadow;
-  Ranges wrong = context_->comparison.mismatches(expected_in(allocation, shadow.whole()),
-                                                 shadow.memory(), shadow.take_differences(within));
-  shadow.suspect(wrong);
+  ExpectedMemory& expected = *allocation.expected;
+  Ranges wrong = context_->comparison.mismatches(expected, expected.memory(),
+                                                 expected.take_differences(within));
+  expected.suspect(wrong);
   return wrong;
 }
 
@@ -122,8 +162,8 @@ Subject HostUsm::subject(Allocation& allocation, CallId call) {
   return {commands_->name_of(call),
           command != nullptr && command->runs_kernels,
           allocation.description(),
-          expected_in(allocation, allocation.shadow->whole()),
-          allocation.shadow->memory(),
+          *allocation.expected,
+          allocation.expected->memory(),
           0,
           Location{0, allocation.recorded.begin}};
 }
@@ -134,7 +174,7 @@ void HostUsm::write_host_changes(const AllocationPointer& allocation, Contents& 
   for (const Range run : contents.ranges().shifted(-allocation->recorded.begin)) {
     written.append(with_whole_pointers(*allocation, run));
   }
-  expect(allocation, contents);
+  expect(allocation, contents, true);
   upload(*allocation, written);
 }
 
@@ -142,7 +182,7 @@ void HostUsm::check_device_changes(const AllocationPointer& allocation, const fb
                                    Contents& contents, const Ranges& examined) {
   const bool is_certain = note.writer() == fb::Writer::device;
   const Ranges touched = is_certain ? examined : deviations(*allocation, examined);
-  expect(allocation, contents);
+  expect(allocation, contents, false);
   const Ranges wrong = deviations(*allocation, examined);
 
   // Where the kernel wrote nothing now, the recorded change may have been another thread's.
@@ -175,7 +215,7 @@ void HostUsm::follow_overlap(const AllocationPointer& allocation, const fb::Chan
                              Contents& contents, const Ranges& examined) {
   const CallId call{note.call()};
   const bool has_finished = note.writer() == fb::Writer::finished_kernel_or_host;
-  Allocation::Overlap& overlap = allocation->overlap;
+  Allocation::Overlap& overlap = made(allocation->overlap);
   if (overlap.closed_by != CallId::none && (!has_finished || overlap.closed_by != call))
     overlap = {};
   if (!overlap.observations_before) {
@@ -191,7 +231,7 @@ void HostUsm::follow_overlap(const AllocationPointer& allocation, const fb::Chan
     context_->board.add_caveat(call, "memory was written here beside a kernel that waits for it");
   }
   overlap.touched = overlap.touched | whole_words(deviations(*allocation, examined));
-  expect(allocation, contents);
+  expect(allocation, contents, false);
   const Ranges wrong = deviations(*allocation, examined);
   // The recording saw running kernels at an unknown point. But what no kernel has changed now,
   // with all of them finished, can only be the host's.

@@ -21,7 +21,7 @@ class HostUsm {
                       Contents& contents, const Ranges& examined);
 
   /// All ranges below are offsets into the allocation.
-  void expect(const AllocationPointer& allocation, Contents& contents);
+  void expect(const AllocationPointer& allocation, Contents& contents, bool is_unchanged);
   Ranges deviations(Allocation& allocation, const Ranges& within);
   void upload(Allocation& allocation, const Ranges& ranges);
   Range with_whole_pointers(Allocation& allocation, Range range);

@@ -46,7 +46,7 @@ void Inputs::deliver(const Call& call, const Ranges& needed, const Staging& stag
     const Ranges runs = ranges_of(stored->runs());
     recorded = recorded | runs;
     if (runs.bytes() == runs.hull().size() && !runs.empty()) {
-      context_->reader.read(trace::extents_of(*stored), {staging.at(runs.hull()), runs.bytes()});
+      context_->unpacker.read(trace::extents_of(*stored), {staging.at(runs.hull()), runs.bytes()});
     } else {
       Contents(context_->reader, stored).for_each([&](Range run, Bytes bytes) {
         std::memcpy(staging.at(run), bytes.data(), bytes.size());
@@ -77,7 +77,7 @@ void Inputs::deliver(const Call& call, const Ranges& needed, const Staging& stag
 void Inputs::copy_from_usm(CallId download, const Ranges& runs, const Staging& staging) {
   const Command* command = commands_->find(download);
   const Allocation* allocation = context_->addresses.find_operand(runs);
-  if (command == nullptr || allocation == nullptr || !allocation->shadow) {
+  if (command == nullptr || allocation == nullptr || !allocation->expected) {
     throw trace::Damaged("an input refers to call {}, which is no download in flight", download);
   }
   if (command->event != 0) commands_->wait(*command);

@@ -10,6 +10,8 @@ class Inputs {
   Inputs(Context& context, Commands& commands) : context_(&context), commands_(&commands) {}
 
   void add(Bytes note);
+  /// Whether no note awaits its call.
+  bool empty() const { return notes_.empty(); }
   /// The recorded addresses that the call's notes cover.
   Ranges covered(const Call& call) const;
   /// Fills the staging from the call's notes. Throws Damaged unless they cover `needed`.

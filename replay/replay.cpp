@@ -4,9 +4,7 @@
 #include "replay/device_choice.hpp"
 #include "replay/repeats.hpp"
 #include "replay/supervisor.hpp"
-#include "support/limits.hpp"
 #include "trace/cursor.hpp"
-#include "trace/integrity.hpp"
 
 namespace urr::replay {
 namespace {
@@ -155,9 +153,9 @@ Report replay(trace::Reader& reader, const Options& options) {
   if (may_repeat && board->differing_bytes != 0) board->has_unexplained_difference = true;
   repeats.excuse(*board);
 
-  // Replay may have had no use for a damaged frame, and opening so large a file did not look.
-  if (!board->stop && reader.file_size() > limits::checked_on_opening) {
-    if (const std::string damage = trace::find_damage(reader); !damage.empty()) {
+  // Replay may have had no use for a damaged frame.
+  if (!board->stop) {
+    if (const std::string damage = reader.check_rest(); !damage.empty()) {
       board->stop_at(CallId::none, Verdict::partial, format("the trace is damaged: {}", damage));
     }
   }

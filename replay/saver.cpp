@@ -60,8 +60,8 @@ void Saver::correct(const Subject& subject, const Ranges& differing) {
       Range{round_down(differing.hull().begin, 8), round_up(differing.hull().end, 8)}.clipped(
           {0, subject.expected.size()});
   const Range place{subject.location->address + hull.begin, subject.location->address + hull.end};
-  const std::vector expected(subject.expected.begin() + static_cast<std::ptrdiff_t>(hull.begin),
-                             subject.expected.begin() + static_cast<std::ptrdiff_t>(hull.end));
+  const Bytes wanted = subject.expected.in(hull);
+  const std::vector expected(wanted.begin(), wanted.end());
   std::vector found(subject.actual + hull.begin, subject.actual + hull.end);
   context_->addresses.restore_pointers(found, place.begin);
   std::vector actual = expected;

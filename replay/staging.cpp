@@ -1,5 +1,7 @@
 #include "replay/staging.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "support/red_zone.hpp"
@@ -7,7 +9,7 @@
 
 namespace urr::replay {
 
-Staging::Staging(const Ranges& spans) {
+Staging::Staging(const Ranges& spans) : owns_memory_(true) {
   for (const Range span : spans) {
     const std::uint64_t alignment = span.size() < page_size ? 128 : page_size;
     if (span.size() > (1ULL << 47)) throw trace::Damaged("a copy is larger than any memory");
@@ -28,6 +30,14 @@ std::byte* Staging::at(Range range) const {
     throw trace::Damaged("a note names host memory that its command does not use");
   }
   return std::prev(after)->data + (range.begin - std::prev(after)->recorded.begin);
+}
+
+void Staging::discard(Range range) const {
+  constexpr std::uint64_t smallest = 1 << 20;
+  if (!owns_memory_ || range.size() < smallest) return;
+  const Address begin = address_of(at(range));
+  const Range pages{round_up(begin, page_size), round_down(begin + range.size(), page_size)};
+  madvise(pointer_to(pages.begin), pages.size(), MADV_DONTNEED);
 }
 
 void Staging::mark_unwritten(const Ranges& ranges) const {

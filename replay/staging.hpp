@@ -24,6 +24,8 @@ class Staging {
   std::byte* at(Range range) const;
   /// After an unmap, no range lies anywhere.
   void revoke() { parts_.clear(); }
+  /// Gives back the memory of a large range that will not be read again, unless a map gave it.
+  void discard(Range range) const;
   void mark_unwritten(const Ranges& ranges) const;
   /// The first of the ranges' bytes that is no longer marked, or zero.
   Address first_written(const Ranges& ranges) const;
@@ -35,6 +37,7 @@ class Staging {
     SparseBytes storage;
   };
   std::vector<Part> parts_;
+  bool owns_memory_ = false;
 };
 
 }  // namespace urr::replay

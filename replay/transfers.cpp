@@ -141,7 +141,17 @@ void Transfers::transfer(const Call& call) {
   const Operands operands = operands_of(call.arguments);
   Command command{.time = &context_->board.transfers, .host = operands.host};
   HostMemory& host = command.host;
+  if (uploads_.takes(call, invocation.get(Field::hQueue),
+                     host.writes.empty() ? host.reads : Ranges())) {
+    for (const Operands::Pointer& pointer : operands.pointers) {
+      if (pointer.usm) invocation.set({pointer.field, pointer.usm->translate(pointer.recorded)});
+    }
+    uploads_.issue(call, invocation, command);
+    return commands_->add(call, std::move(command));
+  }
   if (!operands.spans.empty()) {
+    // A copy within host memory may read what an earlier one brings.
+    commands_->make_room(operands.spans.bytes(), host.reads.empty() ? host.writes : Ranges());
     host.staging = make_staging(invocation.get(Field::hQueue), operands.spans);
     host.staging->mark_unwritten(host.writes | host.padding);
     inputs_->deliver(call, host.reads, *host.staging);
@@ -208,9 +218,12 @@ void Transfers::check_download(const fb::Download& note) {
     throw trace::Damaged("a result belongs to call {}, which is no finished download", note.call());
   }
   HostMemory& host = command->host;
+  // A command buffer keeps its staging, and an input may still refer to this one.
+  const bool is_spent = host.staging.use_count() == 1 && inputs_->empty();
   context_->contents(note.contents()).for_each([&](Range run, Bytes expected) {
     context_->comparison.check({command->name, false, host.source, expected, host.staging->at(run),
                                 run.begin - host.start, Location{0, run.begin}});
+    if (is_spent) host.staging->discard(run);
   });
   if (const Address stray = host.staging->first_written(std::exchange(host.padding, {}))) {
     context_->comparison.check({command->name, true, "the padding between the rows copied",

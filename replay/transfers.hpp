@@ -1,6 +1,7 @@
 #pragma once
 
 #include "replay/buffers.hpp"
+#include "replay/upload_stream.hpp"
 
 namespace urr::replay {
 
@@ -33,8 +34,14 @@ struct Operands {
 class Transfers {
  public:
   Transfers(Context& context, Commands& commands, Inputs& inputs, Buffers& buffers)
-      : context_(&context), commands_(&commands), inputs_(&inputs), buffers_(&buffers) {}
+      : context_(&context),
+        commands_(&commands),
+        inputs_(&inputs),
+        buffers_(&buffers),
+        uploads_(context, commands) {}
 
+  /// See UploadStream::foresee.
+  void foresee(std::span<const Call> records) { uploads_.foresee(records); }
   void transfer(const Call& call);
   /// Prefetch and advise.
   void hint(const Call& call);
@@ -53,6 +60,7 @@ class Transfers {
   Commands* commands_;
   Inputs* inputs_;
   Buffers* buffers_;
+  UploadStream uploads_;
   std::vector<std::shared_ptr<Staging>> pinned_;
 };
 

@@ -54,22 +54,36 @@ void Usm::fill(Allocation& allocation) {
                                                static_cast<std::byte>(context_->fill)));
     return;
   }
-  // The host's writes were recorded as changes from this value, so no other will do.
-  const auto value = static_cast<std::byte>(std::max(context_->recorded_fill, 0));
   const std::span memory(pointer_to(allocation.live), size);
-  fill_lazily(memory, value);
+  fill_lazily(memory, context_->host_fill);
   const Handle context = allocation.place.context;
   PageTracker* tracker = PageTracker::is_wanted_for(size) && commands_->device_is_free()
                              ? context_->tracking.tracker_for(
                                    context, context_->context_devices[context], allocation.kind)
                              : nullptr;
-  allocation.shadow = std::make_unique<Shadow>(memory, value, tracker);
+  allocation.expected = std::make_unique<ExpectedMemory>(context_->expected, memory, tracker);
 }
 
 void Usm::add(const AllocationPointer& allocation) {
   for (const AllocationPointer& freed : context_->addresses.add(allocation)) {
     host_->inherit_pointers(*allocation, *freed);
   }
+}
+
+std::shared_ptr<void> Usm::hold_owners(Handle context, Handle pool) {
+  const std::pair handles(context, pool);
+  if (auto held = last_owners_.lock(); held && last_owner_handles_ == handles) return held;
+  // The pool goes first, as it may need its context.
+  auto held = std::make_shared<std::array<std::shared_ptr<void>, 2>>();
+  held->front() = context_->hold(Function::urContextRetain, Function::urContextRelease,
+                                 {Field::hContext, context});
+  if (pool != 0) {
+    held->back() =
+        context_->hold(Function::urUSMPoolRetain, Function::urUSMPoolRelease, {Field::pPool, pool});
+  }
+  last_owners_ = held;
+  last_owner_handles_ = handles;
+  return held;
 }
 
 void Usm::allocate(const Call& call) {
@@ -87,13 +101,8 @@ void Usm::allocate(const Call& call) {
                              context_->live(HandleType::device, call, Field::hDevice)};
     if (allocation->kind != UsmKind::device) limits::require_memory(size, "the allocation");
     place(*allocation, call);
-    allocation->owners.push_back(context_->hold(Function::urContextRetain,
-                                                Function::urContextRelease,
-                                                {Field::hContext, allocation->place.context}));
-    if (const Handle pool = context_->live(HandleType::usm_pool, call, Field::pool)) {
-      allocation->owners.push_back(context_->hold(
-          Function::urUSMPoolRetain, Function::urUSMPoolRelease, {Field::pPool, pool}));
-    }
+    allocation->owners = hold_owners(allocation->place.context,
+                                     context_->live(HandleType::usm_pool, call, Field::pool));
     fill(*allocation);
     add(allocation);
   }
@@ -147,10 +156,11 @@ void Usm::find_device_global(const Call& call) {
                                    {Field::propName, ur::program_info::context}});
   if (address == 0 || address + size < address) return;
   const auto variable = std::make_shared<Allocation>(
-      call.id, UsmKind::device, runtime::Place{context.value_or(0), invocation.get(Field::hDevice)},
+      call.id, UsmKind::device, true,
+      runtime::Place{context.value_or(0), invocation.get(Field::hDevice)},
       Range{address, address + size}, invocation.pointee(Field::ppGlobalVariablePointerRet));
-  variable->owners.push_back(context_->hold(Function::urProgramRetain, Function::urProgramRelease,
-                                            {Field::hProgram, invocation.get(Field::hProgram)}));
+  variable->owners = context_->hold(Function::urProgramRetain, Function::urProgramRelease,
+                                    {Field::hProgram, invocation.get(Field::hProgram)});
   add(variable);
 }
 

@@ -20,6 +20,7 @@ class Usm {
  private:
   void place(Allocation& allocation, const Call& call);
   void fill(Allocation& allocation);
+  std::shared_ptr<void> hold_owners(Handle context, Handle pool);
   void add(const AllocationPointer& allocation);
   void order_like(const Call& call);
 
@@ -27,6 +28,9 @@ class Usm {
   Commands* commands_;
   HostUsm* host_;
   KeptAddresses kept_addresses_{*context_};
+  /// Allocations in a row mostly have the same owners, and share the references to them.
+  std::weak_ptr<void> last_owners_;
+  std::pair<Handle, Handle> last_owner_handles_;
 };
 
 }  // namespace urr::replay

@@ -11,3 +11,8 @@ target_link_libraries(calls PRIVATE ur::loader Threads::Threads)
 
 add_executable(floors floors.cpp)
 target_link_libraries(floors PRIVATE urr_support)
+
+urr_add_sycl_program(memory_workloads SOURCES memory_workloads.cpp)
+
+add_executable(reading reading.cpp)
+target_link_libraries(reading PRIVATE urr_trace)

@@ -8,8 +8,8 @@
 namespace urr::tests {
 namespace {
 
-const Environment tracking_on{{"URR_PAGE_TRACKING", "all"}};
-const Environment tracking_off{{"URR_PAGE_TRACKING", "off"}};
+const Environment tracking_on{{"URR_PAGE_TRACKING", "all"}, {"URR_FAST_PATHS", "all"}};
+const Environment tracking_off{{"URR_PAGE_TRACKING", "off"}, {"URR_FAST_PATHS", "off"}};
 /// Without command buffers their kernels are launched one by one, and so are skipped too.
 const Environment without_kernels = with_fault("skip-launch,no-command-buffers");
 

@@ -31,16 +31,16 @@ endfunction()
 
 add_library(readers OBJECT)
 instrument(readers replay address_map bounds buffers build_options commands comparison contents
-           context device_code executor graphs host_usm inputs kernels launch_call lifetimes objects outputs
-           programs queues staging transfers usm)
+           context device_code executor expected graphs host_usm inputs kernels launch_call lifetimes objects outputs
+           programs queues staging transfers upload_stream usm)
 instrument(readers tests/fuzz targets mutator ../bad_files/loose_trace ../bad_files/stand_in
            ../bad_files/touch)
-instrument(readers trace completions cursor frames integrity reader summary validation)
+instrument(readers trace completions cursor frames integrity reader summary unpacker validation)
 instrument(readers schema decoder geometry launch_forms native record)
 instrument(readers spirv blocks elements flow kernels memory module)
 instrument(readers spirv footprint lattice)
 instrument(readers spirv formulas instructions terms)
-instrument(readers support claims limits ranges shadow)
+instrument(readers support claims limits ranges shadow written_pages)
 
 add_executable(urr_fuzz fuzzer.cpp)
 

@@ -1,6 +1,6 @@
 # Tests of single parts, which need no device.
 
-urr_add_tests(unit SOURCES numbers_test.cpp support_test.cpp trace_test.cpp
+urr_add_tests(unit SOURCES numbers_test.cpp reading_test.cpp support_test.cpp trace_test.cpp
               LIBRARIES urr_loose_trace urr_replay urr_transport)
 
 if(TARGET ur::headers)
