@@ -8,10 +8,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.costs import recording
+from benchmarks.costs import recording, replaying
 from benchmarks.costs.harness import Bench
 
-ROWS = {row.__name__.replace("_", "-"): row for row in recording.ROWS}
+ROWS = {row.__name__.replace("_", "-"): row for row in recording.ROWS + replaying.ROWS}
 
 
 def main() -> int:
