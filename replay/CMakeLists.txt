@@ -14,6 +14,7 @@ add_library(
   context.cpp
   device_choice.cpp
   device_code.cpp
+  events.cpp
   executor.cpp
   expected.cpp
   graphs.cpp

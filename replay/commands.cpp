@@ -64,15 +64,7 @@ void Commands::enqueue_marker(const Call& call, Command& command) const {
 }
 
 void Commands::add(const Call& call, Command command) {
-  if (const Handle recorded = call.arguments.get(Field::phEvent)) {
-    context_->runtime.call(Function::urEventRetain, {{Field::hEvent, command.event}});
-    // An event is kept until its recorded handle is reused, whatever the program released: SYCL
-    // itself sometimes waits for one that it has let go.
-    if (const Handle replaced =
-            context_->objects.bind(HandleType::event, recorded, command.event)) {
-      context_->runtime.call(Function::urEventRelease, {{Field::hEvent, replaced}});
-    }
-  }
+  events.bind(call, command.event);
   command.name.call = call.id;
   if (context_->options.keeps_commands) {
     Board& board = context_->board;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "replay/events.hpp"
 #include "replay/plain_queues.hpp"
 #include "replay/staging.hpp"
 #include "support/claims.hpp"
@@ -46,7 +47,8 @@ struct Command {
 /// Commands in flight. Replay waits for each where the program knew it to have finished.
 class Commands {
  public:
-  explicit Commands(Context& context) : plain_queues(context), context_(&context) {}
+  explicit Commands(Context& context)
+      : plain_queues(context), events(context), context_(&context) {}
 
   /// Issues a call without blocking, with an event. Returns the runtime's result.
   Result enqueue(const Invocation& call, Command& command) const;
@@ -87,6 +89,7 @@ class Commands {
   void keep_while_in_use(std::shared_ptr<void> resource);
 
   PlainQueues plain_queues;
+  Events events;
 
  private:
   bool wait_at_most(const Command& command, std::chrono::milliseconds limit);

@@ -286,8 +286,11 @@ class Executor {
   void count(const Call& call, const FunctionInfo& about) {
     const Field field = about.retains != Field::none ? about.retains : about.releases;
     const auto type = static_cast<HandleType>(about.table.find(field)->type.index);
-    if (type == HandleType::event) return;  // Commands holds those.
     const Handle recorded = call.arguments.get(field);
+    if (type == HandleType::event) {
+      Events& events = commands_.events;
+      return field == about.retains ? events.retain(recorded) : events.release(recorded);
+    }
     Objects& objects = context_.objects;
     const int left =
         field == about.retains ? objects.retain(type, recorded) : objects.release(type, recorded);

@@ -4,10 +4,21 @@
 
 namespace urr::replay {
 
-Handle Objects::bind(HandleType type, Handle recorded, Handle live) {
+Handle Objects::bind(HandleType type, Handle recorded, Handle live, int references) {
   if (recorded == 0) return 0;
   ++bindings_[static_cast<int>(type)];
-  return std::exchange(objects_[static_cast<int>(type)][recorded], {live, 1}).live;
+  return std::exchange(objects_[static_cast<int>(type)][recorded], {live, references}).live;
+}
+
+bool Objects::unbind(HandleType type, Handle recorded, Handle live) {
+  auto& objects = objects_[static_cast<int>(type)];
+  const auto found = objects.find(recorded);
+  if (found == objects.end() || found->second.live != live || found->second.references != 0) {
+    return false;
+  }
+  objects.erase(found);
+  ++bindings_[static_cast<int>(type)];
+  return true;
 }
 
 void Objects::bind_outputs(const Record& call, const Native& issued) {
@@ -40,6 +51,11 @@ Handle Objects::resolve(HandleType type, Handle recorded) {
   const auto& objects = objects_[static_cast<int>(type)];
   if (const auto found = objects.find(recorded); found != objects.end()) return found->second.live;
   if (type == HandleType::device) return fallback_device;
+  if (type == HandleType::event) {
+    throw Unsupported(
+        "it uses an event ({:#x}) that no recorded call made, or that was released long before",
+        recorded);
+  }
   throw Unsupported("it uses a {} ({:#x}) that no recorded call made", name_of(type), recorded);
 }
 

@@ -17,7 +17,12 @@ class Objects final : public Resolver {
 
   /// The live handle may be null, for an object that replay does without. Returns the live
   /// handle that the recorded one stood for until now, or null.
-  Handle bind(HandleType type, Handle recorded, Handle live);
+  Handle bind(HandleType type, Handle recorded, Handle live, int references = 1);
+  /// Forgets a handle, if it still stands for that live one and has no references. Returns whether.
+  bool unbind(HandleType type, Handle recorded, Handle live);
+  bool is_bound(HandleType type, Handle recorded) const {
+    return objects_[static_cast<int>(type)].contains(recorded);
+  }
   /// Changes whenever a recorded handle may have come to stand for another live one.
   std::uint64_t bindings(HandleType type) const { return bindings_[static_cast<int>(type)]; }
   /// Binds every handle that the recorded call put out.

@@ -61,6 +61,34 @@ TEST_CASE("the kept traces replay to their ends on the stand-in") {
   }
 }
 
+TEST_CASE("an event is kept while the program holds it, and for a while after") {
+  const auto stop_after = [](Handle others, bool is_held) {
+    LooseTrace loose = kept_trace("buffer_write_fill_copy_read");
+    const LooseRecord& created = call_to(loose, F::urQueueCreate);
+    const Handle queue = created.call().get(phQueue);
+    loose.records.resize(&created - loose.records.data() + 1);
+    const auto add = [&](Function function, schema::Arguments arguments) {
+      loose.records.push_back(make_call(function, arguments));
+    };
+    constexpr Handle first = 16;
+    for (Handle event = first; event <= first + others; ++event) {
+      add(F::urEnqueueEventsWait, {{hQueue, queue}, {phEvent, &event}});
+      if (event == first && is_held) add(F::urEventRetain, {{hEvent, event}});
+      add(F::urEventRelease, {{hEvent, event}});
+    }
+    add(F::urEnqueueEventsWait,
+        {{hQueue, queue}, {numEventsInWaitList, 1}, {phEventWaitList, &first}});
+    loose.records.push_back(
+        make_note([](auto& builder) { return fb::CreateEnd(builder, 0, true); }));
+    const StandInRun run = replay(loose);
+    CHECK(run.harm.empty());
+    return run.report.stop_reason.text;
+  };
+  CHECK(stop_after(4000, false).empty());
+  CHECK(stop_after(5000, true).empty());
+  CHECK_THAT(stop_after(5000, false), ContainsSubstring("released long before"));
+}
+
 TEST_CASE("the stand-in notices what a driver would suffer") {
   const auto harm_of = [](std::uint64_t length, bool is_released) {
     return with_stand_in([&](const runtime::Runtime& runtime) {

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <deque>
+
+#include "replay/context.hpp"
+
+namespace urr::replay {
+
+/// The program's references to events. One that it has let go stays bound for a while, since SYCL
+/// itself sometimes waits for such an event.
+class Events {
+ public:
+  explicit Events(Context& context);
+
+  /// Takes a reference to the live event, if the call put out one.
+  void bind(const Call& call, Handle live);
+  void retain(Handle recorded);
+  void release(Handle recorded);
+
+ private:
+  void give_back(Handle live) const;
+
+  Context* context_;
+  /// SYCL goes on using the events that set up device globals, however long ago it released them.
+  const bool keeps_transfers_;
+  /// Recorded and live handles, the oldest first.
+  std::deque<std::pair<Handle, Handle>> let_go_;
+};
+
+}  // namespace urr::replay
