@@ -1,4 +1,5 @@
-// calls COUNT THREADS: makes COUNT cheap UR calls, shared among the threads, and prints the seconds.
+// calls COUNT THREADS: makes COUNT cheap UR calls, shared among the threads, and prints the
+// seconds.
 #include <ur_api.h>
 
 #include <atomic>

@@ -82,7 +82,9 @@ class Bench:
         self._judge(label, values, digits, f"at most {limit:g}", statistics.median(values) <= limit)
 
     def at_least(self, label: str, values: Sequence[float], limit: float, digits: int = 2) -> None:
-        self._judge(label, values, digits, f"at least {limit:g}", statistics.median(values) >= limit)
+        self._judge(
+            label, values, digits, f"at least {limit:g}", statistics.median(values) >= limit
+        )
 
     def _judge(self, label: str, values: Sequence[float], digits: int, aim: str, met: bool) -> None:
         self.show(label, values, digits, f"{aim}: {'met' if met else 'MISSED'}")

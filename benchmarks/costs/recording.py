@@ -80,7 +80,9 @@ def new_uploads(bench: Bench) -> None:
             "recorded": lambda: then_remove(bench.record([WORKLOADS, "new-uploads", count])),
         }
     )
-    bench.show("GB/s of plain writes", [count * 64 * MIB / run.loop / 1e9 for run in runs["written"]])
+    bench.show(
+        "GB/s of plain writes", [count * 64 * MIB / run.loop / 1e9 for run in runs["written"]]
+    )
     bench.at_least("recording's share of that", loop_ratios(runs["written"], runs["recorded"]), 0.7)
 
 
