@@ -358,6 +358,8 @@ URR_CASE(several_images, match) {
 void work_in_threads(const std::vector<sycl::queue>& queues, alloc kind) {
   constexpr Word thread_count = 6;
   const Usm data(queues[0], kind, thread_count * count);
+  // Intel's CPU driver may deadlock if two threads wait for out-of-order queues at once.
+  std::mutex waiting;
   std::vector<std::future<Words>> results;
   results.reserve(thread_count);
   for (Word thread = 0; thread < thread_count; ++thread) {
@@ -369,9 +371,13 @@ void work_in_threads(const std::vector<sycl::queue>& queues, alloc kind) {
         // A kernel that changes nothing, beside a thread that does, would rightly be unchecked.
         last = multiply_add(queue, own, 1, thread + 1, {last});
         if (round % 10 != 9) continue;
-        last.wait();
+        {
+          const std::lock_guard lock(waiting);
+          last.wait();
+        }
         if (kind != alloc::device) std::ranges::for_each(own, [](Word& word) { ++word; });
       }
+      const std::lock_guard lock(waiting);
       return download(queue, own);
     }));
   }

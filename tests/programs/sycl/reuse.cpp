@@ -20,7 +20,8 @@ URR_CASE(threads_free_while_others_launch, match) {
   const sycl::queue first;
   std::atomic<int> right = 0;
   const auto work = [&] {
-    sycl::queue queue(first.get_context(), first.get_device());
+    // Intel's CPU driver may deadlock if two threads wait for out-of-order queues at once.
+    sycl::queue queue(first.get_context(), first.get_device(), sycl::property::queue::in_order{});
     for (Word round = 1; round <= 30; ++round) {
       const Usm data(queue, alloc::shared);
       const Usm<View> view(queue, alloc::shared, 1);
