@@ -9,6 +9,7 @@ target_link_libraries(urr_collector PUBLIC urr_transport urr_trace)
 add_library(
   urr_layer MODULE
   layer/address_fence.cpp
+  layer/call_clock.cpp
   layer/commands.cpp
   layer/device_writes.cpp
   layer/devices.cpp

@@ -32,7 +32,7 @@ struct Settings {
 
 /// Precedes each message in the ring.
 struct Message {
-  enum Flag : std::uint32_t {
+  enum Flag : std::uint16_t {
     data = 1,
     note = 2,
     /// The steps of a call, one or more to a message. It is placed when it takes its number in
@@ -44,13 +44,15 @@ struct Message {
     last = 32,
   };
 
-  std::uint32_t flags = 0;
+  std::uint16_t flags = 0;
+  /// The EntrySlot that has shown the call so far, from 1, or zero.
+  std::uint16_t slot = 0;
   /// Of the body, which is padded to a multiple of 8 bytes.
   std::uint32_t size = 0;
   std::uint32_t thread = 0;
   std::uint32_t result = 0;
-  /// Of the entry or the return.
-  std::uint64_t time = 0;
+  std::uint64_t entry = 0;
+  std::uint64_t exit = 0;
 };
 
 }  // namespace urr::capture

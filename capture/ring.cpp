@@ -39,13 +39,28 @@ constexpr std::size_t wakes_in_a_round = 8;
 /// The writer asks after the reader's health once in so many messages.
 constexpr std::uint32_t health_interval = 64;
 
+constexpr std::size_t largest_capacity = 8 << 20;
+
+/// The slots follow the ring, and only one of the full size has any.
+constexpr std::size_t slot_count(std::size_t capacity) {
+  return capacity == largest_capacity ? 256 : 0;
+}
+
+constexpr std::size_t file_size(std::size_t capacity) {
+  return page_size + capacity + slot_count(capacity) * sizeof(EntrySlot);
+}
+
+std::span<EntrySlot> slots_after(RingHeader& header, std::size_t capacity) {
+  return {reinterpret_cast<EntrySlot*>(header.bytes() + capacity), slot_count(capacity)};
+}
+
 /// A power of two. The ring is a file, so "ulimit -f" limits it too.
 std::size_t choose_capacity() {
-  constexpr std::size_t largest = 8 << 20;
+  std::size_t capacity = largest_capacity;
   rlimit limit{};
-  if (getrlimit(RLIMIT_FSIZE, &limit) != 0) return largest;
-  return std::bit_floor(std::clamp<rlim_t>(limit.rlim_cur, 2 * page_size, page_size + largest) -
-                        page_size);
+  if (getrlimit(RLIMIT_FSIZE, &limit) != 0) return capacity;
+  while (capacity > page_size && file_size(capacity) > limit.rlim_cur) capacity /= 2;
+  return capacity;
 }
 
 std::size_t size_of(const Descriptor& file) {
@@ -70,7 +85,7 @@ void wake(std::atomic<std::uint32_t>& word) {
 /// Unlike a file in /dev/shm, this needs no room there and cannot be left behind.
 Descriptor create_file(std::size_t capacity) {
   Descriptor file(memfd_create("urr-ring", MFD_CLOEXEC));
-  if (!file || ftruncate(file.get(), page_size + capacity) != 0) {
+  if (!file || ftruncate(file.get(), file_size(capacity)) != 0) {
     throw Error("cannot create shared memory: {}", last_error());
   }
   return file;
@@ -81,8 +96,9 @@ Descriptor create_file(std::size_t capacity) {
 RingReader::RingReader(const Settings& settings)
     : capacity_(choose_capacity()),
       file_(create_file(capacity_)),
-      memory_(Mapping::shared(page_size + capacity_, file_.get())),
-      header_(new (memory_.data()) RingHeader{.settings = settings}) {
+      memory_(Mapping::shared(file_size(capacity_), file_.get())),
+      header_(new (memory_.data()) RingHeader{.settings = settings}),
+      slots_(slots_after(*header_, capacity_)) {
   pthread_mutexattr_t attributes;
   pthread_mutexattr_init(&attributes);
   pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
@@ -96,7 +112,7 @@ RingReader::~RingReader() {
   close();
   pthread_mutex_unlock(&header_->reader_alive);
   // A process that lives on, or a child that it forked, still maps the pages.
-  madvise(header_->bytes(), capacity_, MADV_REMOVE);
+  madvise(header_->bytes(), memory_.size() - page_size, MADV_REMOVE);
 }
 
 void RingReader::close() {
@@ -105,12 +121,13 @@ void RingReader::close() {
 }
 
 std::size_t RingReader::read(std::span<std::byte> into) {
-  const std::uint64_t consumed = header_->consumed.load(std::memory_order_relaxed);
-  const std::size_t count = std::min({header_->written.load(std::memory_order_acquire) - consumed,
-                                      capacity_ - (consumed & (capacity_ - 1)), into.size()});
+  const std::uint64_t unread = header_->written.load(std::memory_order_acquire) - consumed_;
+  const std::size_t place = consumed_ & (capacity_ - 1);
+  const std::size_t count = std::min({unread, capacity_ - place, into.size()});
+  has_caught_up_ = count == unread;
   if (count == 0) return 0;
-  std::memcpy(into.data(), header_->bytes() + (consumed & (capacity_ - 1)), count);
-  header_->consumed = consumed + count;
+  std::memcpy(into.data(), header_->bytes() + place, count);
+  header_->consumed = consumed_ += count;
   wake(header_->writer_sleeps);
   return count;
 }
@@ -128,7 +145,12 @@ Farewell RingReader::farewell() const {
 RingWriter::RingWriter(const Descriptor& file)
     : memory_(Mapping::shared(size_of(file), file.get())),
       header_(reinterpret_cast<RingHeader*>(memory_.data())),
-      capacity_(memory_.size() - page_size) {}
+      capacity_(std::bit_floor(memory_.size() - page_size)),
+      slots_(slots_after(*header_, capacity_)) {}
+
+std::uint64_t RingWriter::position() const {
+  return header_->written.load(std::memory_order_relaxed);
+}
 
 const Settings& RingWriter::settings() const {
   return header_->settings;
@@ -167,8 +189,13 @@ bool RingWriter::wait_for_room() {
   return true;
 }
 
-bool RingWriter::write(std::initializer_list<Bytes> parts) {
+bool RingWriter::is_abandoned() {
   if (header_->is_closed || (++writes_ % health_interval == 0 && !has_reader())) abandoned_ = true;
+  return abandoned_;
+}
+
+bool RingWriter::write(std::initializer_list<Bytes> parts) {
+  if (is_abandoned()) return false;
   for (Bytes part : parts) {
     while (!part.empty()) {
       abandoned_ = abandoned_ || (written_ - consumed_ == capacity_ && !wait_for_room());
@@ -180,6 +207,22 @@ bool RingWriter::write(std::initializer_list<Bytes> parts) {
       part = part.subspan(count);
     }
   }
+  publish();
+  return true;
+}
+
+bool RingWriter::write(const Message& message, Bytes body) {
+  const std::size_t place = written_ & (capacity_ - 1);
+  const std::size_t size = sizeof message + round_up(body.size(), 8);
+  if (size > capacity_ - place || size > capacity_ - (written_ - consumed_)) {
+    constexpr std::array<std::byte, 8> padding{};
+    return write(
+        {std::as_bytes(std::span(&message, 1)), body, Bytes(padding).first(-body.size() % 8)});
+  }
+  if (is_abandoned()) return false;
+  store(header_->bytes() + place, message);
+  if (!body.empty()) std::memcpy(header_->bytes() + place + sizeof message, body.data(), body.size());
+  written_ += size;
   publish();
   // The reader's core had these lines last, and the next lock would wait for each store to them.
   for (prefetched_ = std::max(prefetched_, written_); prefetched_ < written_ + 1024;

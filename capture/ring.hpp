@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <vector>
 
+#include "capture/entry_slot.hpp"
 #include "capture/protocol.hpp"
 #include "support/system.hpp"
 
@@ -28,17 +29,25 @@ class RingReader {
   const Descriptor& descriptor() const { return file_; }
   /// Moves up to into.size() bytes out of the ring, and returns how many.
   std::size_t read(std::span<std::byte> into);
+  /// Whether the last read took all that there was.
+  bool has_caught_up() const { return has_caught_up_; }
   /// Returns when the ring is filling up, or after the limit.
   void wait(std::chrono::milliseconds limit);
   /// Tells the writer to write no more. Its last message may be cut.
   void close();
   Farewell farewell() const;
+  /// How many bytes have been read.
+  std::uint64_t position() const { return consumed_; }
+  std::span<const EntrySlot> slots() const { return slots_; }
 
  private:
   std::size_t capacity_;
   Descriptor file_;
   Mapping memory_;
   RingHeader* header_;
+  std::span<const EntrySlot> slots_;
+  std::uint64_t consumed_ = 0;
+  bool has_caught_up_ = true;
 };
 
 /// The program's end. Not thread-safe.
@@ -50,7 +59,11 @@ class RingWriter {
   /// Waits while the ring is full. Returns false, now and from now on, if the reader has closed
   /// the ring or died.
   bool write(std::initializer_list<Bytes> parts);
-  /// Any thread may call these two.
+  /// The same for a message and its body, which it pads.
+  bool write(const Message& message, Bytes body);
+  /// Any thread may call these four.
+  std::uint64_t position() const;
+  std::span<EntrySlot> slots() const { return slots_; }
   bool reader_has_died() const;
   void say(Farewell farewell);
 
@@ -58,10 +71,12 @@ class RingWriter {
   bool has_reader() const;
   bool wait_for_room();
   void publish();
+  bool is_abandoned();
 
   Mapping memory_;
   RingHeader* header_;
   std::size_t capacity_;
+  std::span<EntrySlot> slots_;
   std::uint64_t written_ = 0;
   /// The reader's position as last seen: reading it each time would bounce its cache line.
   std::uint64_t consumed_ = 0;

@@ -1,5 +1,6 @@
 #include "schema/api.hpp"
 
+#include <algorithm>
 #include <cctype>
 
 #include "support/error.hpp"
@@ -14,6 +15,12 @@ bool holds(Type type, std::uint64_t value, std::uint32_t enumerator) {
 }  // namespace
 
 std::uint64_t Release::renumber_from_native(Type type, std::uint64_t native) const {
+  if (type.kind == Kind::enumeration && native != no_value) {
+    // Many calls ask, and few of their values have moved.
+    const std::span entries = enums[type.index];
+    const auto found = std::ranges::find(entries, native, &Renumbered::native);
+    return found != entries.end() ? found->value : native;
+  }
   std::uint64_t removed = 0;
   std::uint64_t added = 0;
   for (const Renumbered& entry : enums[type.index]) {

@@ -18,7 +18,7 @@ const FieldInfo& sibling(const Native& owner, int index) {
   return owner.table().fields[index];
 }
 
-std::uint64_t count_of(const Native& owner, const FieldInfo& field) {
+inline std::uint64_t count_of(const Native& owner, const FieldInfo& field) {
   // Before a parameter became a list with a count, it pointed to one element.
   if (field.count_field >= 0 && owner.locate(sibling(owner, field.count_field)) == nullptr)
     return 1;
@@ -41,16 +41,20 @@ Struct chained_type(const Release& release, Address link) {
   return Struct::base_properties;
 }
 
+[[gnu::noinline, gnu::cold]] void grow(std::vector<std::byte>& storage, std::size_t size) {
+  storage.resize(std::max<std::size_t>(2 * size, 1024));
+}
+
 }  // namespace
 
-std::size_t Encoder::reserve(std::size_t size, std::size_t alignment, std::size_t skew) {
+inline std::size_t Encoder::reserve(std::size_t size, std::size_t alignment, std::size_t skew) {
   const std::size_t place = ((size_ + skew + alignment - 1) & ~(alignment - 1)) - skew;
   size_ = place + size;
-  if (size_ > storage_.size()) storage_.resize(std::max<std::size_t>(2 * size_, 1024));
+  if (size_ > storage_.size()) grow(storage_, size_);
   return place;
 }
 
-void Encoder::finish() {
+inline void Encoder::finish() {
   reserve(0, 8);
   urr::store<std::uint32_t>(at(0), size_ - 4);
 }
@@ -89,8 +93,10 @@ std::size_t Encoder::table(const Native& source, int depth) {
     urr::store(at(vtable + 4 + 2 * slot), position);
   };
 
+  // A copy, which stores to the buffer cannot change, so that its members stay in registers.
+  const Native own = source;
   for (const FieldInfo& field : layout.fields) {
-    const std::byte* native = source.locate(field);
+    const std::byte* native = own.locate(field);
     if (native == nullptr) continue;
     if (field.tag_field >= 0 && source.get(sibling(source, field.tag_field)) != field.tag_value) {
       continue;
@@ -112,7 +118,7 @@ std::size_t Encoder::table(const Native& source, int depth) {
       link(place, table(Native(source.release(), type, pointer_to(pointer)), depth + 1));
     } else {
       // Without elements, a vector is an empty string too once a zero follows it.
-      link(place, field.is_output ? string("") : object(source, field, depth));
+      link(place, field.is_output ? reserve(5, 4) : object(source, field, depth));
     }
     mark(field.slot, field.position);
   }
@@ -135,7 +141,7 @@ std::size_t Encoder::object(const Native& owner, const FieldInfo& field, int dep
   const std::size_t size =
       type.kind == Kind::structure ? owner.release().structs[type.index].size : type.size;
   std::uint64_t count = count_of(owner, field);
-  if (count > limits::array_bytes / size || !can_read(data, count * size)) count = 0;
+  if (count > limits::array_bytes || count * size > limits::array_bytes || !can_read(data, count * size)) count = 0;
   if (type.kind == Kind::structure) {
     const std::size_t offsets = vector(nullptr, count, 4);
     for (std::size_t index = 0; index < count; ++index) {
@@ -151,7 +157,7 @@ std::size_t Encoder::object(const Native& owner, const FieldInfo& field, int dep
   return place;
 }
 
-std::size_t Encoder::vector(const void* elements, std::size_t count, std::size_t element_size) {
+inline std::size_t Encoder::vector(const void* elements, std::size_t count, std::size_t element_size) {
   const std::size_t place = reserve(4 + count * element_size, element_size >= 8 ? 8 : 4, 4);
   urr::store<std::uint32_t>(at(place), count);
   if (elements != nullptr) std::memcpy(at(place + 4), elements, count * element_size);

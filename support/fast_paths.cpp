@@ -10,7 +10,7 @@ namespace urr {
 namespace {
 
 constexpr std::array<std::string_view, 7> path_names{
-    "threads", "vectors", "pages", "events", "device-hash", "uploads", "references"};
+    "threads", "vectors", "pages", "calls", "device-hash", "uploads", "references"};
 
 }  // namespace
 
@@ -27,7 +27,7 @@ FastPathUse fast_path_use(FastPath path, std::string_view setting) {
         (!is_general && std::ranges::find(path_names, name) == path_names.end())) {
       throw Error(
           "URR_FAST_PATHS holds \"{}\"; it takes off, all, or NAME=off or NAME=all for threads, "
-          "vectors, pages, events, device-hash, uploads or references, with commas between",
+          "vectors, pages, calls, device-hash, uploads or references, with commas between",
           part);
     }
     if (is_general || name == path_names.at(static_cast<int>(path))) {

@@ -14,8 +14,9 @@ enum class FastPath : std::uint8_t {
   vectors,
   /// Asking the kernel which pages were written.
   pages,
-  /// Holding no event for a command whose end a later one will show.
-  events,
+  /// Sending a call once, not on entry too, and holding no event for a command whose end a later
+  /// one will show.
+  calls,
   /// Hashing device memory where it lies.
   device_hash,
   /// Replaying uploads piece by piece from a ring of pinned memory, which is filled ahead.

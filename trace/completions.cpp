@@ -6,17 +6,19 @@
 namespace urr::trace {
 
 std::vector<std::uint8_t> encode_completions(std::span<const Completion> completions) {
-  std::vector<std::uint8_t> rows;
+  std::vector<std::uint8_t> rows(completions.size() * 3 * longest_varint);
+  std::uint8_t* end = rows.data();
   std::uint64_t call = 0;
   std::uint64_t start = 0;
   for (const Completion& row : completions) {
-    put_varint(rows, zigzag(number(row.call) - call));
+    end = put_varint(end, zigzag(number(row.call) - call));
     call = number(row.call);
-    put_varint(rows, row.timed ? row.end - row.start + 1 : 0);
+    end = put_varint(end, row.timed ? row.end - row.start + 1 : 0);
     if (!row.timed) continue;
-    put_varint(rows, zigzag(row.start - start));
+    end = put_varint(end, zigzag(row.start - start));
     start = row.start;
   }
+  rows.resize(end - rows.data());
   return rows;
 }
 

@@ -7,9 +7,13 @@
 
 namespace urr::trace {
 
-inline void put_varint(std::vector<std::uint8_t>& column, std::uint64_t value) {
-  for (; value >= 0x80; value >>= 7) column.push_back(static_cast<std::uint8_t>(value | 0x80));
-  column.push_back(static_cast<std::uint8_t>(value));
+inline constexpr std::size_t longest_varint = 10;
+
+/// Returns the end of what it wrote.
+inline std::uint8_t* put_varint(std::uint8_t* to, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7) *to++ = static_cast<std::uint8_t>(value | 0x80);
+  *to = static_cast<std::uint8_t>(value);
+  return to + 1;
 }
 
 /// Returns false if the column ends first.

@@ -108,20 +108,23 @@ bool Writer::reserve(std::uint64_t bytes, std::uint64_t limit) {
 }
 
 void Writer::write_batch(FrameKind kind) {
-  std::vector<std::uint8_t> threads;
-  std::vector<std::uint8_t> entries;
-  std::vector<std::uint8_t> durations;
-  std::vector<std::uint8_t> results;
+  const auto records = builder_.CreateVector(records_);
+  std::vector<std::uint8_t> scratch(stamps_.size() * longest_varint);
+  const auto column = [&](const auto& value_of) {
+    std::uint8_t* end = scratch.data();
+    for (const Stamp& stamp : stamps_) end = put_varint(end, value_of(stamp));
+    return builder_.CreateVector(scratch.data(), end - scratch.data());
+  };
   std::uint64_t previous = 0;
-  for (const Stamp& stamp : stamps_) {
-    put_varint(threads, stamp.thread);
-    put_varint(entries, zigzag(stamp.entry - previous));
-    put_varint(durations, stamp.result ? stamp.exit - stamp.entry : 0);
-    put_varint(results, stamp.result ? std::uint64_t{*stamp.result} + 1 : 0);
-    previous = stamp.entry;
-  }
-  builder_.Finish(
-      fb::CreateBatchDirect(builder_, &records_, &threads, &entries, &durations, &results));
+  const auto threads = column([](const Stamp& stamp) { return stamp.thread; });
+  const auto entries = column([&](const Stamp& stamp) {
+    return zigzag(stamp.entry - std::exchange(previous, stamp.entry));
+  });
+  const auto durations =
+      column([](const Stamp& stamp) { return stamp.result ? stamp.exit - stamp.entry : 0; });
+  const auto results = column(
+      [](const Stamp& stamp) { return stamp.result ? std::uint64_t{*stamp.result} + 1 : 0; });
+  builder_.Finish(fb::CreateBatch(builder_, records, threads, entries, durations, results));
   write_built(kind, first_call_);
   records_.clear();
   stamps_.clear();

@@ -66,10 +66,10 @@ void Collector::handle(const Message& message, Bytes body) {
     if (has_room(2 * body.size())) writer_->add_note(body);
   } else if (message.flags == Message::last) {
     window_end_.emplace(reinterpret_cast<const char*>(body.data()), body.size());
-  } else if (is_full_) {
-    handle_return(message);
   } else {
-    handle_call(message, body);
+    if (message.slot >= sent_entries_.size()) garbled();
+    sent_entries_[message.slot] = message.entry;
+    is_full_ ? handle_return(message) : handle_call(message, body);
   }
 }
 
@@ -78,31 +78,37 @@ void Collector::handle_return(const Message& message) {
   if (found == open_calls_.end() || (message.flags & Message::returned) == 0) return;
   OpenCall& call = found->second;
   if (std::exchange(call.is_open, false) && call.id != CallId::none) {
-    writer_->add_return(call.id, message.time, message.result);
+    writer_->add_return(call.id, message.exit, message.result);
   }
 }
 
 void Collector::handle_call(const Message& message, Bytes body) {
+  if (message.flags == (Message::entered | Message::placed | Message::returned)) {
+    check_record(body, true);
+    if (!has_room(body.size())) return;
+    writer_->add_call(body, {message.thread, message.entry, message.exit, message.result});
+    return;
+  }
   OpenCall& call = open_calls_[message.thread];
   const bool returned = (message.flags & Message::returned) != 0;
   if ((message.flags & Message::entered) != 0) {
     call.is_open = true;
-    call.is_shown = false;
-    call.entry = message.time;
+    call.thread = message.thread;
+    call.entry = message.entry;
     call.id = CallId::none;
   }
   if (!call.is_open) garbled();
 
   if ((message.flags & Message::placed) != 0) {
     trace::Stamp stamp{message.thread, call.entry};
-    if (returned) stamp = {message.thread, call.entry, message.time, message.result};
+    if (returned) stamp = {message.thread, call.entry, message.exit, message.result};
     const Bytes record = body.empty() ? Bytes(call.record) : body;
     check_record(record, true);
     if (has_room(record.size())) call.id = writer_->add_call(record, stamp);
   } else if (returned) {
     if (call.id == CallId::none) garbled();
     has_room(0);  // There is room for this return, but perhaps for nothing after it.
-    writer_->add_return(call.id, message.time, message.result);
+    writer_->add_return(call.id, message.exit, message.result);
   } else {
     call.record.assign(body.begin(), body.end());
   }
@@ -113,6 +119,22 @@ void Collector::handle_call(const Message& message, Bytes body) {
   }
 }
 
+std::vector<Collector::OpenCall> Collector::unplaced_calls() const {
+  std::vector<OpenCall> calls;
+  for (const auto& [thread, call] : open_calls_) {
+    if (call.is_open && call.id == CallId::none) calls.push_back(call);
+  }
+  std::vector<std::byte> record;
+  for (std::size_t slot = 1; slot < sent_entries_.size(); ++slot) {
+    const auto entry = ring_->slots()[slot - 1].read(record);
+    const bool is_due = entry && entry->ring_position <= ring_->position() - filled_;
+    if (!is_due || entry->time == sent_entries_[slot]) continue;
+    calls.push_back({.thread = entry->thread, .entry = entry->time, .record = record});
+  }
+  std::ranges::sort(calls, {}, &OpenCall::thread);
+  return calls;
+}
+
 void Collector::keep_readable() {
   const std::uint64_t time = now();
   const bool are_hidden = shown_after_ && shown_after_ != writer_->batches();
@@ -120,16 +142,18 @@ void Collector::keep_readable() {
   writer_->flush();
   flushed_ = time;
 
+  const std::vector<OpenCall> unplaced = unplaced_calls();
   std::vector<trace::OpenCall> calls;
+  const auto shown_before = std::exchange(shown_, {});
   std::uint64_t bytes = 0;
-  bool is_news = shown_after_ != writer_->batches();
-  for (auto& [thread, call] : open_calls_) {
-    if (!call.is_unplaced() || call.entry + long_call > time) continue;
+  for (const OpenCall& call : unplaced) {
+    if (call.entry + long_call > time) continue;
     check_record(call.record, true);
-    calls.push_back({call.record, {thread, call.entry}});
+    calls.push_back({call.record, {call.thread, call.entry}});
+    shown_.emplace_back(call.thread, call.entry);
     bytes += call.record.size() + sizeof(trace::Stamp);
-    if (!std::exchange(call.is_shown, true)) is_news = true;
   }
+  const bool is_news = shown_after_ != writer_->batches() || shown_ != shown_before;
   if (calls.empty()) {
     shown_after_.reset();
   } else if (is_news && has_room(bytes)) {
@@ -151,10 +175,10 @@ void Collector::finish(const Ending& ending) {
   ring_->close();
   while (drain()) {
   }
-  for (const auto& [thread, call] : open_calls_) {
-    if (!call.is_unplaced() || !has_room(call.record.size())) continue;
+  for (const OpenCall& call : unplaced_calls()) {
+    if (!has_room(call.record.size())) continue;
     check_record(call.record, true);
-    writer_->add_call(call.record, {thread, call.entry});
+    writer_->add_call(call.record, {call.thread, call.entry});
   }
   const std::string stopped =
       is_full_ ? format("recording stopped at the --max-size of {}", byte_count(max_size_))

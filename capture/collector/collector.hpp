@@ -22,7 +22,7 @@ class Collector {
   Collector(RingReader& ring, trace::Writer& writer, std::uint64_t max_size)
       : ring_(&ring), writer_(&writer), max_size_(max_size) {}
 
-  /// Takes what the ring holds. Returns whether there was anything.
+  /// Takes some of what the ring holds. Returns whether there was anything.
   bool drain();
   /// Call it often. It sees that readers of the growing file lag little, and find the open calls.
   void keep_readable();
@@ -36,12 +36,10 @@ class Collector {
  private:
   struct OpenCall {
     bool is_open = false;
-    bool is_shown = false;
+    std::uint32_t thread = 0;
     std::uint64_t entry = 0;
     std::vector<std::byte> record;
     CallId id{};
-
-    bool is_unplaced() const { return is_open && id == CallId::none; }
   };
 
   bool has_room(std::uint64_t bytes);
@@ -49,6 +47,8 @@ class Collector {
   void handle_call(const Message& message, Bytes body);
   void handle_return(const Message& message);
   void await_returns();
+  /// Copies of the calls that have begun and have no number yet.
+  std::vector<OpenCall> unplaced_calls() const;
 
   RingReader* ring_;
   trace::Writer* writer_;
@@ -59,9 +59,14 @@ class Collector {
   std::size_t filled_ = 0;
   /// By thread. Idle threads are dropped once there are many.
   std::map<std::uint32_t, OpenCall> open_calls_;
+  /// By slot, from 1: the entry of the last call that came from it. A program may die after it has
+  /// sent a call and before it has cleared the slot.
+  std::vector<std::uint64_t> sent_entries_ = std::vector<std::uint64_t>(ring_->slots().size() + 1);
   std::uint64_t flushed_ = now();
   /// While the file shows open calls: the number of batches before them.
   std::optional<std::uint64_t> shown_after_;
+  /// The threads and entries of those calls.
+  std::vector<std::pair<std::uint32_t, std::uint64_t>> shown_;
 };
 
 }  // namespace urr::capture

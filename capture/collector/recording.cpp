@@ -59,7 +59,8 @@ void Recording::collect(const Guest& guest, TraceFile file, const RecordRequest&
     Collector collector(ring, writer, request.max_size);
     send_ring(guest, ring.descriptor());
     while (!is_closed_ && !collector.is_full() && !collector.window_has_ended()) {
-      if (!collector.drain()) ring.wait(10ms);
+      // Following close behind the program would take its cache lines away, and a whole core.
+      if (!collector.drain() || ring.has_caught_up()) ring.wait(10ms);
       collector.keep_readable();
     }
     const bool goes_on = !is_closed_;

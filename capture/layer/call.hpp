@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "capture/layer/call_clock.hpp"
 #include "capture/layer/journal.hpp"
 #include "runtime/runtime.hpp"
 
@@ -11,30 +12,42 @@ using namespace schema;
 
 /// What each thread that calls UR keeps between calls.
 struct Caller {
+  Caller(Journal& to, std::uint32_t number) : journal(&to), thread(number), encoder(to) {}
+  Caller(const Caller&) = delete;
+  Caller& operator=(const Caller&) = delete;
+  ~Caller() { journal->give_back(slot); }
+
+  Journal* journal;
   std::uint32_t thread;
+  std::uint16_t slot = journal->take_slot();
   Encoder encoder;
+  CallClock clock;
 };
 
 /// One call on its way through the layer. The trace gets the arguments as the program gave them;
 /// the runtime gets `forwarded`, which hooks may change.
 class Call {
  public:
-  Call(Journal& journal, Caller& caller, const Release& release, Function called, Frame& frame)
+  Call(Caller& caller, const Release& release, Function called, Frame& frame)
       : function(called),
         about(info(called)),
         given(release, called, frame),
-        forwarded_frame(frame),
         forwarded(release, called, forwarded_frame),
-        journal_(&journal),
-        caller_(&caller) {
-    const std::uint64_t entry = now();
+        caller_(&caller),
+        entry_(caller.clock.read()) {
+    // Word by word, as they were just stored: a wider load would wait for those stores.
+    for (std::size_t word = 0; word < release.layout(called).size / 8U; ++word) {
+      forwarded_frame.words[word] = *static_cast<volatile std::uint64_t*>(&frame.words[word]);
+    }
     caller.encoder.begin(function, given);
     // Once a handle is released another thread may be given it, so a release counts from its entry.
-    const bool counts_from_entry = about.releases != Field::none;
-    id_ = journal.send({.flags = Message::entered | (counts_from_entry ? Message::placed : 0U),
-                        .thread = caller.thread,
-                        .time = entry},
-                       caller.encoder.buffer());
+    if (about.releases != Field::none) {
+      id_ = send(Message::entered | Message::placed, buffer());
+    } else if (caller.journal->show(caller.slot, thread(), entry_, buffer())) {
+      is_only_shown_ = true;
+    } else {
+      send(Message::entered, buffer());
+    }
   }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
@@ -48,20 +61,17 @@ class Call {
 
   /// Gives the call its number now, for a hook that has more to do before the call returns.
   CallId place() {
-    if (id_ == CallId::none) {
-      id_ = journal_->send({.flags = Message::placed, .thread = thread()}, with_outputs());
-    }
+    if (id_ == CallId::none) place(0);
     return id_;
   }
 
   void finish() {
-    const bool places = id_ == CallId::none;
-    const CallId id = journal_->send({.flags = Message::returned | (places ? Message::placed : 0U),
-                                      .thread = thread(),
-                                      .result = result,
-                                      .time = now()},
-                                     places ? with_outputs() : Bytes());
-    if (places) id_ = id;
+    exit_ = caller_->clock.read();
+    if (id_ == CallId::none) {
+      place(Message::returned);
+    } else {
+      send(Message::returned, {});
+    }
   }
 
   const Function function;
@@ -78,12 +88,26 @@ class Call {
   std::uint64_t substitute_output = 0;
 
  private:
-  Bytes with_outputs() {
-    return succeeded() && caller_->encoder.add_outputs(given) ? buffer() : Bytes();
+  CallId send(unsigned flags, Bytes body, std::uint16_t slot = 0) {
+    return caller_->journal->send({.flags = static_cast<std::uint16_t>(flags),
+                                   .slot = slot,
+                                   .thread = thread(),
+                                   .result = result,
+                                   .entry = entry_,
+                                   .exit = exit_},
+                                  body);
+  }
+  void place(unsigned more_flags) {
+    const bool has_outputs = succeeded() && caller_->encoder.add_outputs(given);
+    id_ = is_only_shown_
+              ? send(Message::entered | Message::placed | more_flags, buffer(), caller_->slot)
+              : send(Message::placed | more_flags, has_outputs ? buffer() : Bytes());
   }
 
-  Journal* journal_;
   Caller* caller_;
+  std::uint64_t entry_;
+  std::uint64_t exit_ = 0;
+  bool is_only_shown_ = false;
   CallId id_{};
 };
 

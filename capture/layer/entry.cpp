@@ -75,7 +75,7 @@ void before_thread(void* (*start)(void*), void* argument) try {
 
 Caller& this_caller(Session& session) {
   if (caller == nullptr) {
-    caller = new Caller{++session.threads, Encoder(session.journal)};
+    caller = new Caller(session.journal, ++session.threads);
     pthread_setspecific(caller_key, caller);
   }
   return *caller;
@@ -122,8 +122,7 @@ Passage::Passage(Session& session, Function function, Frame& frame)
       given_(&frame),
       pass_(session, this_caller(session).thread, form_, frame) {
   if (!pass_.needs_hooks()) return;
-  call_.emplace(session.journal, this_caller(session), session.runtime.release(), form_.function,
-                frame);
+  call_.emplace(this_caller(session), session.runtime.release(), form_.function, frame);
   call_->is_lost_to_capture = form_.is_lost;
   hooks_.emplace(session, *call_).before();
 }

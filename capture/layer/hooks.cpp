@@ -52,13 +52,14 @@ void adopt_sub_devices(Session& session, Call& call) {
 
 void limit_work_groups(const Session& session, const Call& call) {
   const std::uint64_t limit = session.settings.max_work_group_size;
+  if (limit == 0) return;
   const std::uint64_t question = call.given.get(Field::propName);
   const bool asks = call.function == Function::urKernelGetGroupInfo
                         ? question == ur::kernel_group_info::work_group_size
                         : question == ur::device_info::max_work_group_size ||
                               question == ur::device_info::max_work_item_sizes;
   auto* sizes = pointer_to<std::uint64_t>(call.given.get(Field::pPropValue));
-  if (limit == 0 || !asks || sizes == nullptr) return;
+  if (!asks || sizes == nullptr) return;
   const std::uint64_t most = question == ur::device_info::max_work_item_sizes ? 3 : 1;
   for (std::uint64_t& size :
        std::span(sizes, std::min(most, call.given.get(Field::propSize) / 8))) {

@@ -4,6 +4,7 @@
 
 #include <climits>
 
+#include "support/fast_paths.hpp"
 #include "support/format.hpp"
 
 namespace urr::capture {
@@ -22,6 +23,24 @@ Journal::Journal(const Descriptor& ring)
     : ring_(ring), payloads_([this](Bytes bytes) { send({.flags = Message::data}, bytes); }) {
   own_process = getpid();
   own_journal = this;
+  const std::size_t slots = takes_fast_path(FastPath::calls) ? ring_.slots().size() : 0;
+  for (std::size_t slot = slots; slot != 0; --slot) free_slots_.push_back(slot);
+}
+
+std::uint16_t Journal::take_slot() {
+  const std::lock_guard lock(ring_lock_);
+  if (free_slots_.empty() || filter_ != nullptr) return 0;
+  const std::uint16_t slot = free_slots_.back();
+  free_slots_.pop_back();
+  return slot;
+}
+
+void Journal::give_back(std::uint16_t slot) {
+  if (slot == 0) return;
+  // A thread may be cancelled in the middle of a call.
+  ring_.slots()[slot - 1].clear();
+  const std::lock_guard lock(ring_lock_);
+  free_slots_.push_back(slot);
 }
 
 void Journal::close(std::string_view cause) {
@@ -50,12 +69,13 @@ void Journal::note_closing() {
 }
 
 CallId Journal::send_unfiltered(Message message, Bytes body) {
-  constexpr std::array<std::byte, 8> padding{};
   message.size = body.size();
-  const std::lock_guard lock(ring_mutex_);
-  const bool sent = ring_.write(
-      {std::as_bytes(std::span(&message, 1)), body, Bytes(padding).first(-body.size() % 8)});
-  if (!sent) note_closing();
+  const std::lock_guard lock(ring_lock_);
+  if (!ring_.write(message, body)) {
+    note_closing();
+  } else if (message.slot != 0) {
+    ring_.slots()[message.slot - 1].clear();
+  }
   return (message.flags & Message::placed) != 0 ? CallId{++calls_} : CallId::none;
 }
 

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "capture/ring.hpp"
+#include "capture/spin_lock.hpp"
 #include "trace/payloads.hpp"
 #include "trace/records.hpp"
 
@@ -45,6 +46,16 @@ class Journal final : public schema::PayloadSink {
   /// vfork.
   static void note_exec(bool begins);
 
+  /// A slot for one thread's calls, by its number from 1, or zero if there is none.
+  std::uint16_t take_slot();
+  void give_back(std::uint16_t slot);
+  /// Shows a call's entry in a slot in place of sending it, if that can be done. The message that
+  /// places the call must then name the slot, and hold the entry and the record.
+  bool show(std::uint16_t slot, std::uint32_t thread, std::uint64_t entry, Bytes record) {
+    return slot != 0 && !is_closed() &&
+           ring_.slots()[slot - 1].show({entry, ring_.position(), thread}, record);
+  }
+
   /// Returns the call's number if the message places one.
   CallId send(Message message, Bytes body) {
     return filter_ != nullptr ? filter_->send(message, body) : send_unfiltered(message, body);
@@ -70,9 +81,10 @@ class Journal final : public schema::PayloadSink {
   void note_closing();
 
   Filter* filter_ = nullptr;
-  std::mutex ring_mutex_;
+  SpinLock ring_lock_;
   RingWriter ring_;
   std::uint64_t calls_ = 0;
+  std::vector<std::uint16_t> free_slots_;
   std::atomic<bool> is_closed_ = false;
   std::mutex payload_mutex_;
   trace::PayloadStore payloads_;

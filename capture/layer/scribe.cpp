@@ -20,10 +20,12 @@ void Scribe::end(CallId next_original) {
 
 CallId Scribe::repeat(Bytes call, CallId original) {
   set_origin(original);
+  const std::uint64_t time = now();
   return journal_->send({.flags = Message::entered | Message::placed | Message::returned,
                          .thread = thread_,
                          .result = ur::result::success,
-                         .time = now()},
+                         .entry = time,
+ .exit = time},
                         call);
 }
 

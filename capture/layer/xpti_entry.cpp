@@ -31,6 +31,8 @@ using Callback = void (*)(std::uint16_t type, void*, void*, std::uint64_t, const
 
 char* real_variable(std::string_view name) {
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    // Drivers ask for variables at every launch.
+    if (!name.empty() && **entry != name[0]) continue;
     if (std::strncmp(*entry, name.data(), name.size()) == 0 && (*entry)[name.size()] == '=') {
       return *entry + name.size() + 1;
     }

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "capture/ring.hpp"
+#include "capture/spin_lock.hpp"
 
 // ThreadSanitizer tells memory apart by its address, so both ends must get the same mapping.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names.
@@ -66,14 +67,14 @@ bool receive(capture::RingReader& reader) {
 int main(int argc, char** /*argv*/) {
   capture::RingReader reader(capture::Settings{});
   capture::RingWriter writer(reader.descriptor());
-  std::mutex mutex;
+  capture::SpinLock mutex;
   std::vector<std::jthread> threads;
   threads.reserve(thread_count);
   for (std::uint32_t thread = 0; thread < thread_count; ++thread) {
     threads.emplace_back([&, thread] {
       for (Header header{thread, 0}; header.number < messages_each; ++header.number) {
         const std::vector<std::byte> body = body_of(header);
-        const auto lock = argc == 1 ? std::unique_lock(mutex) : std::unique_lock<std::mutex>();
+        const auto lock = argc == 1 ? std::unique_lock(mutex) : std::unique_lock<capture::SpinLock>();
         writer.write({std::as_bytes(std::span(&header, 1)), body});
       }
     });
