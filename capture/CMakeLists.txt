@@ -39,6 +39,8 @@ add_library(
   layer/submission.cpp
   layer/threads.cpp
   layer/xpti_entry.cpp)
+# A call passes through many of these files, and its time goes on the jumps between them.
+set_target_properties(urr_layer PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 target_link_libraries(urr_layer PRIVATE urr_exports urr_transport urr_trace urr_runtime urr_spirv)
 target_compile_definitions(urr_layer PRIVATE URR_VERSION="${PROJECT_VERSION}")
 target_compile_options(urr_layer PRIVATE -ftls-model=initial-exec)

@@ -4,6 +4,7 @@
 #include <semaphore>
 #include <thread>
 
+#include "runtime/events.hpp"
 #include "support/system.hpp"
 
 namespace urr::runtime {
@@ -28,7 +29,7 @@ bool wait_at_most(const Runtime& runtime, Handle event, std::chrono::nanoseconds
   }
   // Polling on would be slow: a CPU device puts the thread that waits to work on the kernel.
   const auto done = std::make_shared<std::binary_semaphore>(0);
-  runtime.call(Function::urEventRetain, {{Field::hEvent, event}});
+  retain_event(runtime, event);
   std::thread waiter([&runtime, event, done] {
     runtime.call(Function::urEventWait, {{Field::numEvents, 1}, {Field::phEventWaitList, &event}});
     done->release();
@@ -39,7 +40,7 @@ bool wait_at_most(const Runtime& runtime, Handle event, std::chrono::nanoseconds
     return false;
   }
   waiter.join();
-  runtime.call(Function::urEventRelease, {{Field::hEvent, event}});
+  release_event(runtime, event);
   return true;
 }
 

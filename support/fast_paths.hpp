@@ -14,8 +14,7 @@ enum class FastPath : std::uint8_t {
   vectors,
   /// Asking the kernel which pages were written.
   pages,
-  /// Sending a call once, not on entry too, and holding no event for a command whose end a later
-  /// one will show.
+  /// Sending a call once, not on entry too, and timing it by the CPU's ticks.
   calls,
   /// Hashing device memory where it lies.
   device_hash,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/events.hpp"
 #include "runtime/waiting.hpp"
 #include "trace/completions.hpp"
 
@@ -10,70 +11,88 @@ namespace {
 
 /// A program that never waits would keep every event alive, so after this many it is polled.
 constexpr std::size_t poll_interval = 256;
+/// The list keeps them alive.
+constexpr std::size_t most_unindexed_queues = 256;
 
 }  // namespace
 
 const QueuePointer& Commands::queue(Handle handle) {
-  const auto found = queues_.find(handle);
-  return found != queues_.end() ? found->second : add_queue(handle);
+  if (last_queue_.second == nullptr || last_queue_.first != handle) {
+    const auto found = queues_.find(handle);
+    last_queue_ = {handle, found != queues_.end() ? &found->second : &add_queue(handle)};
+  }
+  return *last_queue_.second;
+}
+
+const std::unordered_map<Handle, CommandKey>& Commands::by_event() {
+  for (const QueuePointer& queue : unindexed_) {
+    for (Command& command : queue->pending.all(std::exchange(queue->first_unindexed, {}))) {
+      command.is_indexed = true;
+      by_event_[command.event] = {queue, command.call};
+    }
+  }
+  unindexed_.clear();
+  return by_event_;
 }
 
 Command* Commands::find(const CommandKey& key) {
-  const auto found = key.queue->pending.find(key.call);
-  return found != key.queue->pending.end() ? &found->second : nullptr;
+  return key.queue->pending.find(key.call);
 }
 
-void Commands::add(const QueuePointer& queue, Command command, std::span<const Handle> wait_list,
+void Commands::add(const QueuePointer& queue, Command&& command, std::span<const Handle> wait_list,
                    Role role) {
-  const CommandKey key{queue, command.call};
+  const CallId call = command.call;
   for (const Handle event : wait_list) {
-    if (const auto found = by_event_.find(event); found != by_event_.end()) {
+    if (const auto found = by_event().find(event); found != by_event_.end()) {
       command.dependencies.push_back(found->second);
     }
   }
   const bool orders = role == Role::barrier || role == Role::marker;
   command.follows_whole_queue = queue->in_order || (orders && wait_list.empty());
-  if (!command.follows_whole_queue && queue->pending.contains(queue->last_barrier)) {
+  if (!command.follows_whole_queue && queue->pending.find(queue->last_barrier) != nullptr) {
     command.dependencies.push_back({queue, queue->last_barrier});
   }
   if (role == Role::barrier) queue->last_barrier = command.call;
 
   command.device = queue->place.device;
-  by_event_[command.event] = key;
-  if (command.access) with_access_.emplace(key.call, key);
-  if (command.may_wait_for_host) waiting_.emplace(key.call, key);
-  queue->pending.emplace_hint(queue->pending.end(), key.call, std::move(command));
+  if (queue->first_unindexed == CallId::none) unindexed_.push_back(queue);
+  if (queue->first_unindexed == CallId::none || call < queue->first_unindexed) {
+    queue->first_unindexed = call;
+  }
+  if (command.access) with_access_.emplace(call, CommandKey{queue, call});
+  if (command.may_wait_for_host) waiting_.emplace(call, CommandKey{queue, call});
+  queue->pending.add(std::move(command));
+  if (unindexed_.size() == most_unindexed_queues) by_event();
   if (queue->pending.size() % poll_interval == 0) poll_oldest(queue);
 }
 
 std::vector<Handle> Commands::retain_those_that_may_wait() {
   std::vector<Handle> events;
   for (const auto& [call, key] : waiting_) {
-    runtime_->call(Function::urEventRetain,
-                   {{Field::hEvent, events.emplace_back(find(key)->event)}});
+    runtime::retain_event(*runtime_, events.emplace_back(find(key)->event));
   }
   return events;
 }
 
 std::vector<Command*> Commands::unfinished() {
   std::vector<Command*> all;
-  all.reserve(by_event_.size());
-  for (const auto& [event, key] : by_event_) all.push_back(find(key));
+  all.reserve(by_event().size());
+  for (const auto& [event, key] : by_event()) all.push_back(find(key));
   return all;
 }
 
 std::vector<Handle> Commands::retain_all() {
   std::map<CallId, Handle> by_call;
-  for (const auto& [event, key] : by_event_) by_call.emplace(key.call, event);
+  for (const auto& [event, key] : by_event()) by_call.emplace(key.call, event);
   std::vector<Handle> events;
   for (const auto& [call, event] : by_call) {
-    runtime_->call(Function::urEventRetain, {{Field::hEvent, events.emplace_back(event)}});
+    runtime::retain_event(*runtime_, events.emplace_back(event));
   }
   return events;
 }
 
 void Commands::abandon() {
-  for (const auto& [event, key] : by_event_) key.queue->pending.clear();
+  for (const auto& [event, key] : by_event()) key.queue->pending = {};
   by_event_.clear();
   with_access_.clear();
   waiting_.clear();
@@ -91,13 +110,14 @@ void Commands::let_run(Command& command) {
 void Commands::poll_oldest(const QueuePointer& queue) {
   std::vector<CommandKey> finished;
   // On an in-order queue, one question about a recent command usually settles all before it.
-  const Command& recent = std::prev(queue->pending.end(), poll_interval / 4)->second;
+  auto commands = queue->pending.all();
+  const Command& recent = *std::ranges::prev(commands.end(), poll_interval / 4);
   if (queue->in_order && with_access_.empty() && runtime::has_finished(*runtime_, recent.event)) {
     return finish({queue, recent.call}, true);
   }
-  for (const auto& [call, command] : queue->pending) {
+  for (const Command& command : commands) {
     if (command.window != nullptr || !runtime::has_finished(*runtime_, command.event)) break;
-    finished.push_back({queue, call});
+    finished.push_back({queue, command.call});
   }
   finish(std::move(finished), true);
 }
@@ -115,7 +135,7 @@ void Commands::poll_users(const Allocation& allocation) {
 void Commands::poll_all() {
   if (!with_access_.empty()) return;
   std::vector<CommandKey> finished;
-  for (const auto& [event, key] : by_event_) {
+  for (const auto& [event, key] : by_event()) {
     if (runtime::has_finished(*runtime_, event)) finished.push_back(key);
   }
   finish(std::move(finished), true);
@@ -123,7 +143,7 @@ void Commands::poll_all() {
 
 void Commands::poll_device(Handle device) {
   std::vector<CommandKey> keys;
-  for (const auto& [event, key] : by_event_) {
+  for (const auto& [event, key] : by_event()) {
     if (key.queue->place.device == device && runtime::has_finished(*runtime_, event)) {
       keys.push_back(key);
     }
@@ -138,7 +158,7 @@ void Commands::finish(const CommandKey& key, bool awaited_by_urr) {
 void Commands::finish_events(std::span<const Handle> events, bool awaited_by_urr) {
   std::vector<CommandKey> keys;
   for (const Handle event : events) {
-    if (const auto found = by_event_.find(event); found != by_event_.end()) {
+    if (const auto found = by_event().find(event); found != by_event_.end()) {
       keys.push_back(found->second);
     }
   }
@@ -148,8 +168,10 @@ void Commands::finish_events(std::span<const Handle> events, bool awaited_by_urr
 void Commands::finish_queue(Handle handle, CallId last) {
   const QueuePointer& finished = queue(handle);
   std::vector<CommandKey> keys;
-  for (const auto& [call, command] : finished->pending) {
-    if (call <= last) keys.push_back({finished, call});
+  for (const Command& command : finished->pending.all()) {
+    if (command.call > last) break;
+    if (command.follows_whole_queue) keys.clear();
+    keys.push_back({finished, command.call});
   }
   finish(std::move(keys), false);
 }
@@ -160,16 +182,17 @@ std::vector<Command> Commands::extract(std::vector<CommandKey> keys) {
     const CommandKey key = std::move(keys.back());
     keys.pop_back();
     auto& pending = key.queue->pending;
-    const auto last = pending.find(key.call);
-    if (last == pending.end()) continue;
-    const auto first = last->second.follows_whole_queue ? pending.begin() : last;
-    const auto end = std::next(last);
-    for (auto at = first; at != end; at = pending.erase(at)) {
-      std::ranges::move(at->second.dependencies, std::back_inserter(keys));
-      commands.push_back(std::move(at->second));
+    const Command* last = pending.find(key.call);
+    if (last == nullptr) continue;
+    const std::size_t known = commands.size();
+    pending.take(last->follows_whole_queue ? CallId::none : key.call, key.call, commands);
+    for (Command& taken : std::span(commands).subspan(known)) {
+      std::ranges::move(taken.dependencies, std::back_inserter(keys));
     }
   }
-  std::ranges::sort(commands, {}, &Command::call);
+  if (!std::ranges::is_sorted(commands, {}, &Command::call)) {
+    std::ranges::sort(commands, {}, &Command::call);
+  }
   return commands;
 }
 
@@ -184,6 +207,7 @@ void Commands::finish(std::vector<CommandKey> keys, bool awaited_by_urr) {
   const std::vector<Command> commands = extract(std::move(keys));
   if (commands.empty()) return;
   std::vector<trace::Completion> rows;
+  rows.reserve(commands.size());
   Handle sampled = 0;
   for (const Command& command : commands) {
     trace::Completion& row = rows.emplace_back(command.call);
@@ -193,11 +217,11 @@ void Commands::finish(std::vector<CommandKey> keys, bool awaited_by_urr) {
         row = {command.call, true, times->start, times->end};
       }
     }
-    by_event_.erase(command.event);
+    if (command.is_indexed) by_event_.erase(command.event);
     if (command.access) with_access_.erase(command.call);
     if (command.access) outlasted_.erase(command.call);
     if (command.may_wait_for_host) waiting_.erase(command.call);
-    runtime_->call(Function::urEventRelease, {{Field::hEvent, command.event}});
+    runtime::release_event(*runtime_, command.event);
   }
   Builder builder;
   const auto encoded = trace::encode_completions(rows);

@@ -5,6 +5,7 @@
 #include "capture/layer/device_writes.hpp"
 #include "capture/layer/devices.hpp"
 #include "capture/layer/memory.hpp"
+#include "capture/layer/pending.hpp"
 
 namespace urr::capture {
 
@@ -25,6 +26,8 @@ struct Command {
   std::vector<CommandKey> dependencies;
   bool follows_whole_queue = false;
   bool may_wait_for_host = false;
+  /// Whether it can be found by its event yet.
+  bool is_indexed = false;
   /// Null if it reaches no memory that the layer follows.
   std::shared_ptr<const Access> access;
   /// A kernel may write through pointers that it finds in memory.
@@ -42,8 +45,10 @@ struct Queue {
   int references = 1;
   /// Held from a command's submission until it has its number, so that both orders agree.
   std::mutex submitting;
-  std::map<CallId, Command> pending;
+  Pending<Command> pending;
   CallId last_barrier{};
+  /// The first of the commands that cannot be found by their events yet.
+  CallId first_unindexed{};
 };
 
 /// Unfinished commands and their order. When the program learns that one has finished, so have
@@ -59,10 +64,10 @@ class Commands {
   /// A queue that was not made through UR gets an entry too.
   const QueuePointer& queue(Handle handle);
 
-  void add(const QueuePointer& queue, Command command, std::span<const Handle> wait_list,
+  void add(const QueuePointer& queue, Command&& command, std::span<const Handle> wait_list,
            Role role);
   Command* find(const CommandKey& key);
-  bool holds(Handle event) const { return by_event_.contains(event); }
+  bool holds(Handle event) { return by_event().contains(event); }
   /// Whether an unfinished kernel may be waiting for the host.
   bool any_may_wait_for_host() const { return !waiting_.empty(); }
 
@@ -95,13 +100,17 @@ class Commands {
   void finish(std::vector<CommandKey> keys, bool awaited_by_urr);
   std::vector<Command> extract(std::vector<CommandKey> keys);
   void poll_oldest(const QueuePointer& queue);
+  /// Many commands end before anything asks for one by its event, so they are listed only then.
+  const std::unordered_map<Handle, CommandKey>& by_event();
 
   Journal* journal_;
   const runtime::Runtime* runtime_;
   Devices* devices_;
   Memory* memory_;
   std::unordered_map<Handle, QueuePointer> queues_;
+  std::pair<Handle, const QueuePointer*> last_queue_{};
   std::unordered_map<Handle, CommandKey> by_event_;
+  std::vector<QueuePointer> unindexed_;
   std::map<CallId, CommandKey> with_access_;
   std::map<CallId, CommandKey> waiting_;
   std::unordered_set<CallId> outlasted_;

@@ -136,8 +136,8 @@ void Hooks::before() {
   }
   if (call.function == Function::urQueueFinish || asks_if_empty(call)) {
     const std::lock_guard lock(session.mutex);
-    const auto& pending = session.commands.queue(call.given.get(Field::hQueue))->pending;
-    if (!pending.empty()) last_command_ = pending.rbegin()->first;
+    auto& pending = session.commands.queue(call.given.get(Field::hQueue))->pending;
+    if (!pending.empty()) last_command_ = pending.back().call;
   }
   switch (call.function) {
     case Function::urQueueCreate: return turn_on_profiling(session, call);

@@ -1,5 +1,6 @@
 #include "capture/layer/host_task.hpp"
 
+#include "runtime/events.hpp"
 #include "runtime/waiting.hpp"
 #include "support/format.hpp"
 
@@ -20,7 +21,7 @@ HostTask::HostTask(Session& session, Call& call) : session_(&session), call_(&ca
   const auto limit = session.patience();
   std::vector<Handle> before = pending_events();
   for (const Handle event : call.record().array(Field::phEventWaitList)) {
-    session.runtime.call(Function::urEventRetain, {{Field::hEvent, event}});
+    runtime::retain_event(session.runtime, event);
     before.push_back(event);
   }
   lock.unlock();
@@ -32,8 +33,8 @@ HostTask::HostTask(Session& session, Call& call) : session_(&session), call_(&ca
 /// Each with a reference, as any thread may finish its command.
 std::vector<Handle> HostTask::pending_events() {
   std::vector<Handle> events;
-  for (const auto& [id, command] : queue_->pending) {
-    session_->runtime.call(Function::urEventRetain, {{Field::hEvent, command.event}});
+  for (const Command& command : queue_->pending.all()) {
+    runtime::retain_event(session_->runtime, command.event);
     events.push_back(command.event);
   }
   return events;
@@ -48,7 +49,7 @@ bool HostTask::await(std::span<const Handle> events, std::chrono::milliseconds l
     session_->commands.finish_events(events, true);
   }
   for (const Handle event : events)
-    runtime.call(Function::urEventRelease, {{Field::hEvent, event}});
+    runtime::release_event(runtime, event);
   return finished;
 }
 
@@ -59,7 +60,7 @@ void HostTask::await() {
     const Command* task = session_->commands.find({queue_, id});
     if (task == nullptr) return;
     const Handle event = task->event;
-    session_->runtime.call(Function::urEventRetain, {{Field::hEvent, event}});
+    runtime::retain_event(session_->runtime, event);
     lock.unlock();
     const std::chrono::milliseconds chosen(session_->settings.wait_milliseconds);
     if (await({&event, 1}, chosen != 0ms ? chosen : patience_with_task)) return;

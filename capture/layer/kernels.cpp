@@ -11,7 +11,7 @@ namespace {
 /// An address that is not even mapped cannot be used by a correct kernel, so it does no harm.
 void check_is_usm(Access& access, Memory& memory, Address pointer, const spirv::Kernel& kernel,
                   std::size_t argument) {
-  const AllocationPointer allocation = memory.find(pointer);
+  const AllocationPointer& allocation = memory.find(pointer);
   if (pointer == 0 || !access.obstacle.empty() || (allocation && allocation->is_live)) return;
   if (!is_readable(pointer, 1)) return;
   access.obstacle = format(
@@ -44,10 +44,10 @@ void Kernel::add_to(Access& access, Memory& memory) const {
     const spirv::Parameter& parameter =
         index < facts->parameters.size() ? facts->parameters[index] : *unknown;
     if (argument.pointer != 0) {
-      const AllocationPointer allocation = memory.find(argument.pointer);
+      const AllocationPointer& allocation = memory.find(argument.pointer);
       if (allocation) memory.add_argument(access, allocation, parameter.may_write);
       // A freed address may be malloc's by now, or only a dangling pointer that goes unused.
-      if (!allocation || parameter.may_write) {
+      if (!allocation || (!allocation->is_live && parameter.may_write)) {
         check_is_usm(access, memory, argument.pointer, *facts, index);
       }
     }
@@ -84,7 +84,8 @@ const Kernel& Kernels::add_kernel(Handle kernel, Handle program, const std::stri
 }
 
 Kernel& Kernels::find(Handle kernel) {
-  Kernel& found = kernels_[kernel];
+  if (last_.second == nullptr || last_.first != kernel) last_ = {kernel, &kernels_[kernel]};
+  Kernel& found = *last_.second;
   if (!found.facts) found.facts = std::make_shared<spirv::Kernel>();
   return found;
 }

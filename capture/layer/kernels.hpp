@@ -49,6 +49,7 @@ class Kernels {
  private:
   std::unordered_map<Handle, Facts> programs_;
   std::unordered_map<Handle, Kernel> kernels_;
+  std::pair<Handle, Kernel*> last_{};
 };
 
 /// Writes the Kernel note for a kernel that was just made.

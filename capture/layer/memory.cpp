@@ -53,9 +53,9 @@ void Memory::remove(Allocation& allocation) {
   }
 }
 
-AllocationPointer Memory::find(Address address) {
+const AllocationPointer& Memory::find(Address address) {
   const auto* slot = index_.find(address);
-  return slot != nullptr ? slot->entry : nullptr;
+  return slot != nullptr ? slot->entry : none_;
 }
 
 void Memory::escape(const AllocationPointer& allocation) {

@@ -90,7 +90,7 @@ class Memory {
   void follow(const AllocationPointer& allocation);
   void remove(Allocation& allocation);
   /// The allocation, live or freed, that an address points into or just past. Null if none.
-  AllocationPointer find(Address address);
+  const AllocationPointer& find(Address address);
   Claims& claims() { return claims_; }
 
   /// Adds one side of a copy or a fill.
@@ -138,6 +138,7 @@ class Memory {
   /// Freed allocations stay until their addresses are reused: a pointer to one may still lie in
   /// memory, and then be right for the next without changing.
   AddressIndex<AllocationPointer> index_;
+  const AllocationPointer none_;
   std::size_t freed_ = 0;
   /// The live allocations that matter to kernels' reach, by whether they have escaped.
   std::map<Address, AllocationPointer> escaped_;

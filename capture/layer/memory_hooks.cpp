@@ -1,6 +1,7 @@
 // Allocations, buffers and images as they are made and freed.
 #include "capture/layer/hooks.hpp"
 #include "capture/layer/process.hpp"
+#include "runtime/events.hpp"
 #include "runtime/waiting.hpp"
 #include "support/format.hpp"
 
@@ -50,7 +51,7 @@ bool device_is_free(Session& session) {
   bool is_free = true;
   for (const Handle event : events) {
     is_free = is_free && runtime::wait_at_most(session.runtime, event, limit);
-    session.runtime.call(Function::urEventRelease, {{Field::hEvent, event}});
+    runtime::release_event(session.runtime, event);
   }
   if (is_free) return true;
   lock.lock();

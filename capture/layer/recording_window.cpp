@@ -2,6 +2,7 @@
 
 #include "capture/layer/margins.hpp"
 #include "capture/layer/snapshot.hpp"
+#include "runtime/events.hpp"
 #include "runtime/waiting.hpp"
 #include "support/error.hpp"
 #include "support/kernel_names.hpp"
@@ -188,7 +189,7 @@ std::string RecordingWindow::settle(std::chrono::milliseconds limit, bool marks_
   session.commands.abandon();
   lock.unlock();
   for (const Handle event : events) {
-    session.runtime.call(Function::urEventRelease, {{Field::hEvent, event}});
+    runtime::release_event(session.runtime, event);
   }
   return failure;
 }

@@ -64,6 +64,8 @@ struct Session {
   DeviceWrites device_writes{*this};
   NativeBuffers native_buffers{journal};
   std::unordered_map<Handle, Mem> mems;
+  /// Empty. It goes from one Access to the next, to spare each launch an allocation.
+  std::vector<AllocationPointer> spare_list;
   /// A kernel that may wait for the host has outlasted the layer's wait before.
   bool has_met_spinning_kernel = false;
 };

@@ -4,6 +4,7 @@
 
 #include "capture/layer/hooks.hpp"
 #include "capture/layer/outputs.hpp"
+#include "runtime/events.hpp"
 #include "runtime/waiting.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -14,6 +15,7 @@ Submission::Submission(Session& session, Call& call) : session_(&session), call_
   std::unique_lock lock(session.mutex);
   queue_ = session.commands.queue(call.given.get(Field::hQueue));
   records_data_ = session.records_data;
+  std::swap(access_.written, session.spare_list);
   if (records_data_) {
     gather();
   } else {
@@ -140,7 +142,7 @@ void Submission::note_mapping(CallId id) {
   }
 }
 
-CommandKey Submission::track(Handle event) {
+CallId Submission::track(Handle event) {
   const std::lock_guard lock(session_->mutex);
   Memory& memory = session_->memory;
   memory.record_input(call_->thread(), access_.host_reads);
@@ -153,6 +155,8 @@ CommandKey Submission::track(Handle event) {
   note_mapping(id);
   for (const AllocationPointer& allocation : access_.used) allocation->last_use = id;
   for (const AllocationPointer& allocation : access_.written) allocation->last_writer = id;
+  access_.written.clear();
+  std::swap(access_.written, session_->spare_list);
 
   Command command{.call = id,
                   .event = event,
@@ -169,7 +173,7 @@ CommandKey Submission::track(Handle event) {
       call_->function == Function::urEnqueueTimestampRecordingExp ? Role::hint : call_->about.role;
   session_->commands.add(queue_, std::move(command), call_->record().array(Field::phEventWaitList),
                          role);
-  return {queue_, id};
+  return id;
 }
 
 void Submission::await(const CommandKey& key, Handle event) {
@@ -210,10 +214,10 @@ void Submission::outlive_misuse(Handle event) {
   if (session_->leaked_events >= most_leaked_events) return;
   ++session_->leaked_events;
   const std::lock_guard lock(session_->mutex);
-  const Handle before = queue_->pending.empty() ? event : queue_->pending.rbegin()->second.event;
+  const Handle before = queue_->pending.empty() ? event : queue_->pending.back().event;
   for (int added = 0; added < spare_references; ++added) {
     for (const Handle kept : {event, before}) {
-      session_->runtime.call(Function::urEventRetain, {{Field::hEvent, kept}});
+      runtime::retain_event(session_->runtime, kept);
     }
   }
 }
@@ -228,14 +232,16 @@ void Submission::finish() {
   // One reference is the command's. A wait needs another, as any thread may finish the command.
   const bool waits = is_awaited_ || is_blocking_;
   for (int missing = (call_->substitute_output == 0 ? 1 : 0) + (waits ? 1 : 0); missing-- > 0;) {
-    runtime.call(Function::urEventRetain, {{Field::hEvent, event}});
+    runtime::retain_event(runtime, event);
   }
   if (call_->function == Function::urEnqueueDeviceGlobalVariableWrite) outlive_misuse(event);
   if (call_->about.role == Role::allocate)
     adopt_allocation(*session_, *call_, queue_->place, event);
 
-  const CommandKey key = track(event);
+  const CallId id = track(event);
   submitting_.unlock();
+  if (!waits && !turn_) return;
+  const CommandKey key{queue_, id};
   if (is_awaited_) await(key, event);
   window_.reset();
   turn_ = {};
@@ -246,7 +252,7 @@ void Submission::finish() {
     const std::lock_guard lock(session_->mutex);
     if (call_->succeeded()) session_->commands.finish(key, false);
   }
-  if (waits) runtime.call(Function::urEventRelease, {{Field::hEvent, event}});
+  if (waits) runtime::release_event(runtime, event);
 }
 
 }  // namespace urr::capture

@@ -17,7 +17,7 @@ class Submission {
   void add_transfer(const Record& transfer);
   void prepare_unmap();
   void note_mapping(CallId id);
-  CommandKey track(Handle event);
+  CallId track(Handle event);
   void await(const CommandKey& key, Handle event);
   void outlive_misuse(Handle event);
 
