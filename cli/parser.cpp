@@ -5,6 +5,7 @@
 #include <list>
 #include <sstream>
 
+#include "support/fast_paths.hpp"
 #include "support/error.hpp"
 #include "support/terminal.hpp"
 
@@ -150,9 +151,18 @@ int run_command(const std::vector<CommandEntry>& entries, int argc, char** argv)
                       has_command ? app.get_subcommands().front()->get_name() + " " : ""));
     return has_command ? chosen()->misuse : usage_error;
   }
-  if (chosen() != commands.end()) return chosen()->run();
-  std::fputs(app.help().c_str(), stderr);
-  return usage_error;
+  if (chosen() == commands.end()) {
+    std::fputs(app.help().c_str(), stderr);
+    return usage_error;
+  }
+  try {
+    // A wrong setting would otherwise show only in the middle of the work.
+    fast_path_use(FastPath::threads);
+  } catch (const Error& error) {
+    tell_error(error.what());
+    return chosen()->misuse;
+  }
+  return chosen()->run();
 }
 
 }  // namespace urr::cli

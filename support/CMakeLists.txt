@@ -1,6 +1,6 @@
 add_library(urr_support STATIC claims.cpp elements.cpp fast_paths.cpp kernel_names.cpp limits.cpp
             page_tracker.cpp progress.cpp ranges.cpp shadow.cpp system.cpp terminal.cpp text.cpp
-            workers.cpp written_pages.cpp)
+            word_search.cpp workers.cpp written_pages.cpp)
 target_link_libraries(urr_support PUBLIC urr_fmt Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(text.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 

@@ -5,6 +5,7 @@
 
 #include "support/ids.hpp"
 #include "support/ranges.hpp"
+#include "support/word_search.hpp"
 
 namespace urr {
 
@@ -52,7 +53,12 @@ class AddressIndex {
     if (slots_.empty()) return;
     const Address lowest = lowest_;
     const Address span = highest_ - lowest_;
-    for (std::size_t offset = first; offset + 8 <= bytes.size(); offset += step) {
+    constexpr std::size_t stretch = 512;
+    for (std::size_t offset = first, skips_at = first; offset + 8 <= bytes.size(); offset += step) {
+      if (step == 8 && offset >= skips_at && offset + stretch <= bytes.size()) {
+        offset += skip_words_outside(bytes.subspan(offset, bytes.size() - offset - 8), lowest, span);
+        skips_at = offset + stretch;
+      }
       const auto word = load<Address>(bytes.data() + offset);
       if (word - lowest > span) continue;
       if (Slot* slot = find(word)) visit(offset, word, *slot);

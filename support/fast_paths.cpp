@@ -9,8 +9,8 @@
 namespace urr {
 namespace {
 
-constexpr std::array<std::string_view, 7> path_names{
-    "threads", "vectors", "pages", "calls", "device-hash", "uploads", "references"};
+constexpr std::array<std::string_view, 8> path_names{
+    "threads", "vectors", "pages", "calls", "fills", "device-hash", "uploads", "references"};
 
 }  // namespace
 
@@ -27,7 +27,7 @@ FastPathUse fast_path_use(FastPath path, std::string_view setting) {
         (!is_general && std::ranges::find(path_names, name) == path_names.end())) {
       throw Error(
           "URR_FAST_PATHS holds \"{}\"; it takes off, all, or NAME=off or NAME=all for threads, "
-          "vectors, pages, calls, device-hash, uploads or references, with commas between",
+          "vectors, pages, calls, fills, device-hash, uploads or references, with commas between",
           part);
     }
     if (is_general || name == path_names.at(static_cast<int>(path))) {
@@ -48,6 +48,12 @@ FastPathUse fast_path_use(FastPath path) {
     return all;
   }();
   return uses.at(static_cast<int>(path));
+}
+
+VectorCode vector_code() {
+  if (!takes_fast_path(FastPath::vectors)) return VectorCode::baseline;
+  if (__builtin_cpu_supports("avx512f") != 0) return VectorCode::avx512;
+  return __builtin_cpu_supports("avx2") != 0 ? VectorCode::avx2 : VectorCode::baseline;
 }
 
 }  // namespace urr

@@ -16,6 +16,8 @@ enum class FastPath : std::uint8_t {
   pages,
   /// Sending a call once, not on entry too, and timing it by the CPU's ticks.
   calls,
+  /// Filling a CPU device's small new allocations from the host.
+  fills,
   /// Hashing device memory where it lies.
   device_hash,
   /// Replaying uploads piece by piece from a ring of pinned memory, which is filled ahead.
@@ -36,5 +38,10 @@ inline bool takes_fast_path(FastPath path, bool pays = true) {
   const FastPathUse use = fast_path_use(path);
   return use == FastPathUse::all || (use == FastPathUse::where_it_pays && pays);
 }
+
+enum class VectorCode : std::uint8_t { baseline, avx2, avx512 };
+
+/// The widest that this CPU has, unless that path is off.
+VectorCode vector_code();
 
 }  // namespace urr

@@ -10,6 +10,8 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "support/fast_paths.hpp"
+
 namespace urr {
 namespace {
 
@@ -35,9 +37,11 @@ constexpr unsigned long scan_pages = _IOWR('f', 16, ScanRequest);
 bool PageTracker::is_wanted_for(std::uint64_t size) {
   // Less is compared faster than the kernel can be asked about it.
   constexpr std::uint64_t smallest = 256 << 10;
+  if (size < page_size) return false;
   const char* variable = std::getenv("URR_PAGE_TRACKING");
   const std::string_view setting = variable != nullptr ? variable : "";
-  return setting != "off" && size >= (setting == "all" ? page_size : smallest);
+  if (setting == "off") return false;
+  return setting == "all" || takes_fast_path(FastPath::pages, size >= smallest);
 }
 
 std::unique_ptr<PageTracker> PageTracker::create() {

@@ -3,11 +3,14 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "support/fast_paths.hpp"
+
 namespace urr::trace {
 
 Hash hash(const void* data, std::size_t size, std::uint64_t seed) {
-  static const bool has_avx2 = __builtin_cpu_supports("avx2") != 0;
-  if (has_avx2) return detail::hash_avx2(data, size, seed);
+  static const VectorCode code = vector_code();
+  if (code == VectorCode::avx512) return detail::hash_avx512(data, size, seed);
+  if (code == VectorCode::avx2) return detail::hash_avx2(data, size, seed);
   const XXH128_hash_t value = XXH3_128bits_withSeed(data, size, seed);
   return {value.low64, value.high64};
 }

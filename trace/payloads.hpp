@@ -4,6 +4,8 @@
 
 #include "schema/encoder.hpp"
 #include "support/system.hpp"
+#include "support/workers.hpp"
+#include "trace/hash.hpp"
 
 namespace urr::trace {
 
@@ -20,10 +22,12 @@ class PayloadStore final : public schema::PayloadSink {
   void store(Bytes bytes, std::vector<schema::Extent>& extents) override;
 
  private:
-  std::uint64_t place(Bytes chunk);
+  void place(Bytes chunk, Hash contents, std::vector<schema::Extent>& extents);
+  std::uint64_t find_or_append(Bytes chunk, Hash contents);
 
   std::function<void(Bytes)> append_;
   Mapping table_;
+  Workers workers_;
   std::uint64_t stream_size_ = 0;
 };
 

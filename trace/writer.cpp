@@ -14,19 +14,16 @@ constexpr std::uint64_t frame_overhead = 256;
 
 }  // namespace
 
-Writer::Writer(Descriptor file) : file_(std::move(file)) {
+Writer::Writer(Descriptor file) 
+    : file_(std::move(file)), data_(frame_size, std::bind_front(&Writer::write_frame, this)) {
   FileHeader header;
   header.checksum = header.right_checksum();
   write(bytes_of(header));
 }
 
 void Writer::add_data(Bytes bytes) {
-  while (!bytes.empty()) {
-    const Bytes part = bytes.first(std::min(bytes.size(), frame_size - data_.size()));
-    data_.insert(data_.end(), part.begin(), part.end());
-    bytes = bytes.subspan(part.size());
-    if (data_.size() == frame_size) flush_data();
-  }
+  const std::size_t frames = data_.add(bytes);
+  if (reserved_ != 0) reserved_ += frames * frame_overhead;
 }
 
 void Writer::add_record(Bytes buffer) {
@@ -58,16 +55,9 @@ void Writer::add_return(CallId call, std::uint64_t exit, schema::Result result) 
   summary_.add_return(result);
 }
 
-void Writer::flush_data() {
-  if (data_.empty()) return;
-  write_frame(FrameKind::data, data_start_, data_);
-  data_start_ += data_.size();
-  data_.clear();
-}
-
 void Writer::flush() {
   // Data goes first, so that wherever the file is cut, the records before the cut have theirs.
-  flush_data();
+  data_.flush();
   if (!late_returns_.empty()) {
     builder_.Finish(fb::CreateReturnsDirect(builder_, &late_returns_));
     write_built(FrameKind::returns, 0);
@@ -143,16 +133,16 @@ void Writer::finish() {
 }
 
 void Writer::write_built(FrameKind kind, std::uint64_t first) {
-  write_frame(kind, first,
-              std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize())));
+  Bytes stored;
+  const FrameHeader header = packer_.pack(
+      kind, first, std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize())), stored);
+  if (reserved_ != 0) reserved_ += frame_overhead;
+  write_frame(header, stored);
   builder_.Clear();
 }
 
-void Writer::write_frame(FrameKind kind, std::uint64_t first, Bytes raw) {
-  Bytes stored;
-  const FrameHeader header = packer_.pack(kind, first, raw, stored);
-  frames_.emplace_back(size_, first, header.raw_size, static_cast<std::uint8_t>(kind));
-  if (reserved_ != 0) reserved_ += frame_overhead;
+void Writer::write_frame(const FrameHeader& header, Bytes stored) {
+  frames_.emplace_back(size_, header.first, header.raw_size, static_cast<std::uint8_t>(header.kind));
   write(bytes_of(header));
   write(stored);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "support/system.hpp"
-#include "trace/frames.hpp"
+#include "trace/data_packer.hpp"
 #include "trace/summary.hpp"
 
 namespace urr::trace {
@@ -11,12 +11,15 @@ struct OpenCall {
   Stamp stamp;
 };
 
-/// Appends to a trace. It holds one frame of each kind, and 24 bytes for each frame written.
+/// Appends to a trace. It holds one batch, two data frames for each core up to 16, and 24 bytes
+/// for each frame written.
 /// Every method throws Error if the file cannot be written; what was written still opens.
 class Writer {
  public:
   /// The file must be empty.
   explicit Writer(Descriptor file);
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
 
   /// Extends the data stream.
   void add_data(Bytes bytes);
@@ -45,9 +48,8 @@ class Writer {
 
  private:
   void add_record(Bytes buffer);
-  void flush_data();
   void write_batch(FrameKind kind);
-  void write_frame(FrameKind kind, std::uint64_t first, Bytes raw);
+  void write_frame(const FrameHeader& header, Bytes stored);
   void write_built(FrameKind kind, std::uint64_t first);
   void write(Bytes bytes);
 
@@ -61,8 +63,7 @@ class Writer {
   std::vector<fb::FrameEntry> frames_;
   Summary summary_;
 
-  std::vector<std::byte> data_;
-  std::uint64_t data_start_ = 0;
+  DataPacker data_;
   std::vector<std::uint8_t> records_;
   std::vector<Stamp> stamps_;
   std::uint64_t first_call_ = 1;

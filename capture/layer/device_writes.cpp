@@ -11,14 +11,21 @@
 namespace urr::capture {
 namespace {
 
-/// These may also compute on the thread that calls them.
-bool has_library_with_host_code() {
+/// These may also compute on the thread that calls them. `loads` counts the libraries that the
+/// process had loaded when this was last asked; the answer is no if that has not changed.
+bool has_new_library_with_host_code(std::uint64_t& loads) {
+  const auto count = [](dl_phdr_info* library, std::size_t, void* into) {
+    *static_cast<std::uint64_t*>(into) = library->dlpi_adds;
+    return 1;
+  };
+  const std::uint64_t before = loads;
+  dl_iterate_phdr(count, &loads);
   const auto matches = [](dl_phdr_info* library, std::size_t, void*) {
     const std::string_view path = library->dlpi_name;
     const std::string_view name = path.substr(path.rfind('/') + 1);
     return name.starts_with("libmkl_sycl") || name.starts_with("libdnnl") ? 1 : 0;
   };
-  return dl_iterate_phdr(matches, nullptr) != 0;
+  return loads != before && dl_iterate_phdr(matches, nullptr) != 0;
 }
 
 bool lies_in(const void* address, std::string_view library) {
@@ -38,16 +45,8 @@ bool runs_host_tasks(void* (*start)(void*), void* argument) {
 }
 
 void DeviceWrites::add(const AllocationPointer& allocation) {
-  const Handle device = allocation->place.device;
-  const auto [is_cpu, is_new] = is_cpu_.try_emplace(device);
-  if (is_new) {
-    is_cpu->second = session_->runtime.query<std::uint32_t>(
-                         Function::urDeviceGetInfo,
-                         {{Field::hDevice, device}, {Field::propName, ur::device_info::type}}) ==
-                     ur::device_type::cpu;
-  }
-  if (!is_cpu->second) return;
-  if (!has_host_code_ && has_library_with_host_code()) {
+  if (!session_->devices.is_cpu(allocation->place.device)) return;
+  if (!has_host_code_ && has_new_library_with_host_code(library_loads_)) {
     has_host_code_ = true;
     begin();
   }

@@ -66,7 +66,7 @@ class DeviceWrites {
   bool is_on_ = false;
   bool has_host_code_ = false;
   bool has_warned_ = false;
-  std::unordered_map<Handle, bool> is_cpu_;
+  std::uint64_t library_loads_ = 0;
   std::unordered_map<const Allocation*, Watched> watched_;
 };
 

@@ -45,11 +45,26 @@ void Devices::sample_clock(Handle device) {
   journal_->note(builder, fb::CreateClock(builder, device, device_time, before, last));
 }
 
-bool Devices::allows_concurrent_access(Handle device) const {
-  const auto abilities = runtime_->query<std::uint32_t>(
-      Function::urDeviceGetInfo,
-      {{Field::hDevice, device}, {Field::propName, ur::device_info::usm_single_shared_support}});
-  return (abilities.value_or(0) & ur::device_usm_access_capability_flag::concurrent_access) != 0;
+bool Devices::is_cpu(Handle device) {
+  const auto [known, is_new] = is_cpu_.try_emplace(device);
+  if (is_new) known->second = ask(device, ur::device_info::type) == ur::device_type::cpu;
+  return known->second;
+}
+
+bool Devices::allows_concurrent_access(Handle device) {
+  const auto [known, is_new] = is_concurrent_.try_emplace(device);
+  if (is_new) {
+    known->second = (ask(device, ur::device_info::usm_single_shared_support) &
+                     ur::device_usm_access_capability_flag::concurrent_access) != 0;
+  }
+  return known->second;
+}
+
+std::uint32_t Devices::ask(Handle device, std::uint32_t property) const {
+  return runtime_
+      ->query<std::uint32_t>(Function::urDeviceGetInfo,
+                             {{Field::hDevice, device}, {Field::propName, property}})
+      .value_or(0);
 }
 
 }  // namespace urr::capture

@@ -27,14 +27,20 @@ class Devices {
   }
   /// Writes a Clock note, unless a recent one is in the trace.
   void sample_clock(Handle device);
+  bool is_cpu(Handle device);
   /// Whether the host may use shared USM while a command can.
-  bool allows_concurrent_access(Handle device) const;
+  bool allows_concurrent_access(Handle device);
 
  private:
+  /// Zero if there is no answer.
+  std::uint32_t ask(Handle device, std::uint32_t property) const;
+
   Journal* journal_;
   const runtime::Runtime* runtime_;
   std::unordered_map<Handle, std::vector<Handle>> contexts_;
   std::unordered_map<Handle, Handle> parents_;
+  std::unordered_map<Handle, bool> is_cpu_;
+  std::unordered_map<Handle, bool> is_concurrent_;
   std::unordered_set<Handle> announced_;
   std::unordered_map<Handle, std::uint64_t> sampled_at_;
 };

@@ -3,6 +3,7 @@
 #include "capture/layer/process.hpp"
 #include "runtime/events.hpp"
 #include "runtime/waiting.hpp"
+#include "support/fast_paths.hpp"
 #include "support/format.hpp"
 
 namespace urr::capture {
@@ -59,6 +60,14 @@ bool device_is_free(Session& session) {
   return false;
 }
 
+/// A command and a wait take several times as long as the allocation. A large fill gains by the
+/// device's threads.
+bool host_can_fill(Session& session, runtime::Place place, Address address, std::uint64_t size) {
+  if (!takes_fast_path(FastPath::fills, size <= 256 << 10)) return false;
+  const std::lock_guard lock(session.mutex);
+  return session.devices.is_cpu(place.device) && is_readable(address, size);
+}
+
 void check_filled(Session& session, Call& call, Result result) {
   if (result == ur::result::success) return;
   session.journal.problem(fb::Severity::caveat, call.place(),
@@ -103,7 +112,8 @@ void adopt_allocation(Session& session, Call& call, runtime::Place place, Handle
                          {{Field::numEvents, 1}, {Field::phEventWaitList, &ready}});
   }
   Result filled = ur::result::success;
-  if (fills && kind == UsmKind::device) {
+  const bool host_fills = fills && (kind != UsmKind::device || host_can_fill(session, place, address, size));
+  if (fills && !host_fills) {
     filled = device_is_free(session) ? session.side_queues.fill(place, address, size, fill)
                                      : ur::result::error_device_not_available;
   }
@@ -111,7 +121,7 @@ void adopt_allocation(Session& session, Call& call, runtime::Place place, Handle
   const bool is_tracked = is_followed && PageTracker::is_wanted_for(size) &&
                           !has_outside_writers() && device_is_free(session);
   const std::span memory(pointer_to(address), size);
-  if (fills && kind != UsmKind::device) fill_lazily(memory, fill);
+  if (host_fills) fill_lazily(memory, fill);
 
   const auto allocation = std::make_shared<Allocation>(Range{address, address + size}, place);
   std::unique_lock lock(session.mutex);

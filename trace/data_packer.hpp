@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+
+#include "support/workers.hpp"
+#include "trace/frames.hpp"
+
+namespace urr::trace {
+
+/// Cuts the data stream into frames. It packs one frame on each core, while the frames before those
+/// are written.
+class DataPacker {
+ public:
+  /// Gets the frames in order, one at a time, on any thread.
+  using Sink = std::function<void(const FrameHeader& header, Bytes stored)>;
+
+  DataPacker(std::size_t frame_size, Sink sink);
+
+  /// Returns how many frames it began. Both throw what the sink throws.
+  std::size_t add(Bytes bytes);
+  /// Passes on all that was added.
+  void flush();
+
+ private:
+  struct Frame {
+    std::uint64_t first = 0;
+    std::vector<std::byte> raw;
+    FramePacker packer;
+    FrameHeader header;
+    Bytes stored;
+  };
+  struct Group {
+    std::vector<std::unique_ptr<Frame>> frames;
+    std::size_t used = 0;
+  };
+
+  void pack_and_write();
+
+  std::size_t frame_size_;
+  Sink sink_;
+  Workers workers_;
+  std::uint64_t stream_size_ = 0;
+  Group filling_;
+  Group packed_;
+};
+
+}  // namespace urr::trace
