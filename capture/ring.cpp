@@ -221,7 +221,8 @@ bool RingWriter::write(const Message& message, Bytes body) {
   }
   if (is_abandoned()) return false;
   store(header_->bytes() + place, message);
-  if (!body.empty()) std::memcpy(header_->bytes() + place + sizeof message, body.data(), body.size());
+  if (!body.empty())
+    std::memcpy(header_->bytes() + place + sizeof message, body.data(), body.size());
   written_ += size;
   publish();
   // The reader's core had these lines last, and the next lock would wait for each store to them.

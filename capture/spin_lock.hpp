@@ -7,7 +7,8 @@
 namespace urr::capture {
 
 /// A lock for a few nanoseconds of work at a time. Unlike a mutex, it is released by a plain store,
-/// which need not wait for earlier stores to reach the cache. In return nobody wakes those who wait.
+/// which need not wait for earlier stores to reach the cache. In return nobody wakes those who
+/// wait.
 class SpinLock {
  public:
   void lock() {

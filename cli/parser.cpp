@@ -5,8 +5,8 @@
 #include <list>
 #include <sstream>
 
-#include "support/fast_paths.hpp"
 #include "support/error.hpp"
+#include "support/fast_paths.hpp"
 #include "support/terminal.hpp"
 
 namespace urr::cli {

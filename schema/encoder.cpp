@@ -141,7 +141,9 @@ std::size_t Encoder::object(const Native& owner, const FieldInfo& field, int dep
   const std::size_t size =
       type.kind == Kind::structure ? owner.release().structs[type.index].size : type.size;
   std::uint64_t count = count_of(owner, field);
-  if (count > limits::array_bytes || count * size > limits::array_bytes || !can_read(data, count * size)) count = 0;
+  if (count > limits::array_bytes || count * size > limits::array_bytes ||
+      !can_read(data, count * size))
+    count = 0;
   if (type.kind == Kind::structure) {
     const std::size_t offsets = vector(nullptr, count, 4);
     for (std::size_t index = 0; index < count; ++index) {
@@ -157,7 +159,8 @@ std::size_t Encoder::object(const Native& owner, const FieldInfo& field, int dep
   return place;
 }
 
-inline std::size_t Encoder::vector(const void* elements, std::size_t count, std::size_t element_size) {
+inline std::size_t Encoder::vector(const void* elements, std::size_t count,
+                                   std::size_t element_size) {
   const std::size_t place = reserve(4 + count * element_size, element_size >= 8 ? 8 : 4, 4);
   urr::store<std::uint32_t>(at(place), count);
   if (elements != nullptr) std::memcpy(at(place + 4), elements, count * element_size);

@@ -56,7 +56,8 @@ class AddressIndex {
     constexpr std::size_t stretch = 512;
     for (std::size_t offset = first, skips_at = first; offset + 8 <= bytes.size(); offset += step) {
       if (step == 8 && offset >= skips_at && offset + stretch <= bytes.size()) {
-        offset += skip_words_outside(bytes.subspan(offset, bytes.size() - offset - 8), lowest, span);
+        offset +=
+            skip_words_outside(bytes.subspan(offset, bytes.size() - offset - 8), lowest, span);
         skips_at = offset + stretch;
       }
       const auto word = load<Address>(bytes.data() + offset);

@@ -16,6 +16,6 @@ Hash hash(const void* data, std::size_t size, std::uint64_t seed = 0);
 namespace detail {
 Hash hash_avx2(const void* data, std::size_t size, std::uint64_t seed);
 Hash hash_avx512(const void* data, std::size_t size, std::uint64_t seed);
-}
+}  // namespace detail
 
 }  // namespace urr::trace

@@ -54,7 +54,9 @@ void PayloadStore::place(Bytes chunk, Hash contents, std::vector<schema::Extent>
 }
 
 void PayloadStore::store(Bytes bytes, std::vector<schema::Extent>& extents) {
-  const auto chunk = [&](std::size_t index) { return bytes.subspan(index * chunk_size, chunk_size); };
+  const auto chunk = [&](std::size_t index) {
+    return bytes.subspan(index * chunk_size, chunk_size);
+  };
   while (workers_.threads() > 1 && bytes.size() >= 2 * chunk_size &&
          takes_fast_path(FastPath::threads, bytes.size() >= shortest_stretch * chunk_size)) {
     const std::size_t count = std::min(bytes.size() / chunk_size, longest_stretch);

@@ -14,7 +14,7 @@ constexpr std::uint64_t frame_overhead = 256;
 
 }  // namespace
 
-Writer::Writer(Descriptor file) 
+Writer::Writer(Descriptor file)
     : file_(std::move(file)), data_(frame_size, std::bind_front(&Writer::write_frame, this)) {
   FileHeader header;
   header.checksum = header.right_checksum();
@@ -135,14 +135,16 @@ void Writer::finish() {
 void Writer::write_built(FrameKind kind, std::uint64_t first) {
   Bytes stored;
   const FrameHeader header = packer_.pack(
-      kind, first, std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize())), stored);
+      kind, first, std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize())),
+      stored);
   if (reserved_ != 0) reserved_ += frame_overhead;
   write_frame(header, stored);
   builder_.Clear();
 }
 
 void Writer::write_frame(const FrameHeader& header, Bytes stored) {
-  frames_.emplace_back(size_, header.first, header.raw_size, static_cast<std::uint8_t>(header.kind));
+  frames_.emplace_back(size_, header.first, header.raw_size,
+                       static_cast<std::uint8_t>(header.kind));
   write(bytes_of(header));
   write(stored);
 }

@@ -46,7 +46,8 @@ std::uint64_t CallClock::set() {
     const auto scale = static_cast<std::uint64_t>(
         static_cast<double>(passed) / static_cast<double>(anchor_.ticks - origin_.ticks) * 0x1p32);
     // Two rates that differ show a jump, as when the machine has slept.
-    const bool agrees = scale_ == 0 || std::max(scale, scale_) - std::min(scale, scale_) < scale >> 9;
+    const bool agrees =
+        scale_ == 0 || std::max(scale, scale_) - std::min(scale, scale_) < scale >> 9;
     scale_ = agrees ? scale : 0;
     origin_ = anchor_;
   }

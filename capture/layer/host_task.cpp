@@ -48,8 +48,7 @@ bool HostTask::await(std::span<const Handle> events, std::chrono::milliseconds l
     const std::lock_guard lock(session_->mutex);
     session_->commands.finish_events(events, true);
   }
-  for (const Handle event : events)
-    runtime::release_event(runtime, event);
+  for (const Handle event : events) runtime::release_event(runtime, event);
   return finished;
 }
 

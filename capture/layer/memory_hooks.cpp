@@ -112,7 +112,8 @@ void adopt_allocation(Session& session, Call& call, runtime::Place place, Handle
                          {{Field::numEvents, 1}, {Field::phEventWaitList, &ready}});
   }
   Result filled = ur::result::success;
-  const bool host_fills = fills && (kind != UsmKind::device || host_can_fill(session, place, address, size));
+  const bool host_fills =
+      fills && (kind != UsmKind::device || host_can_fill(session, place, address, size));
   if (fills && !host_fills) {
     filled = device_is_free(session) ? session.side_queues.fill(place, address, size, fill)
                                      : ur::result::error_device_not_available;

@@ -25,7 +25,7 @@ CallId Scribe::repeat(Bytes call, CallId original) {
                          .thread = thread_,
                          .result = ur::result::success,
                          .entry = time,
- .exit = time},
+                         .exit = time},
                         call);
 }
 

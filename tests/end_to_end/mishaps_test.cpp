@@ -257,7 +257,8 @@ TEST_CASE("Ctrl-C ends the wait for a process that outlives the program, and lea
 
 TEST_CASE("a hung program's trace shows each thread's open call and the unfinished commands") {
   const Sandbox box;
-  const Background run(box, recording(ur_case("hang_until_stopped"), {"--wait", "0.05"}));
+  const Words paths{"env", GENERATE("URR_FAST_PATHS=", "URR_FAST_PATHS=off")};
+  const Background run(box, paths + recording(ur_case("hang_until_stopped"), {"--wait", "0.05"}));
   std::map<std::string, int> threads;
   const auto shows_the_waits = [&] {
     const Outcome outcome = box.urr({"info", "run.urr", "--json"});

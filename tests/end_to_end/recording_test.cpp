@@ -89,8 +89,10 @@ TEST_CASE("a program that dies leaves all its launches, and its exit status pass
 
 TEST_CASE("the call in flight when a program dies is kept, and replay issues it") {
   const Sandbox box;
-  CHECK(box.try_record(ur_case("chain_on_device_memory"), {}, with_fault("crash:2")).status ==
-        128 + SIGSEGV);
+  const Environment paths{{"URR_FAST_PATHS", GENERATE("", "off")}};
+  CHECK(
+      box.try_record(ur_case("chain_on_device_memory"), {}, with_fault("crash:2") + paths).status ==
+      128 + SIGSEGV);
   const Json last = box.calls().back();
   CHECK(last.at("function") == "urEnqueueKernelLaunch");
   CHECK(last.at("kernel") == "add");
@@ -160,6 +162,26 @@ TEST_CASE("calls keep their thread and their times") {
   }
   CHECK(in_order);
   CHECK(last_exits.size() == 9);
+}
+
+TEST_CASE("every call of hundreds of threads is recorded once") {
+  const Sandbox box;
+  box.record(ur_case("crowd_of_threads"));
+  std::map<int, int> calls;
+  for (const Json& call : box.calls("urQueueGetInfo")) ++calls[call.at("thread")];
+  CHECK(calls.size() == 300);
+  CHECK(std::ranges::all_of(calls, [](const auto& item) { return item.second == 20; }));
+  CHECK(box.info().at("open_calls") == 0);
+}
+
+TEST_CASE("a wrong URR_FAST_PATHS is refused before any work") {
+  const Sandbox box;
+  const Environment wrong{{"URR_FAST_PATHS", "page=off"}};
+  const Outcome outcome = box.try_record({"echo", "ran"}, {}, wrong);
+  CHECK(outcome.status == 125);
+  CHECK(outcome.out.empty());
+  CHECK_THAT(outcome.err, ContainsSubstring("URR_FAST_PATHS holds \"page=off\""));
+  CHECK(box.urr({"devices"}, wrong).status == 2);
 }
 
 TEST_CASE("every command gets device times on the host's clock, unless --no-timing") {

@@ -1,7 +1,14 @@
 # Tests of single parts, which need no device.
 
-urr_add_tests(unit SOURCES numbers_test.cpp reading_test.cpp support_test.cpp trace_test.cpp
+urr_add_tests(unit SOURCES fast_paths_test.cpp numbers_test.cpp reading_test.cpp support_test.cpp
+                           trace_test.cpp "${PROJECT_SOURCE_DIR}/capture/layer/call_clock.cpp"
               LIBRARIES urr_loose_trace urr_replay urr_transport)
+
+foreach(setting off all)
+  set(name "unit: the same results with URR_FAST_PATHS=${setting}")
+  add_test(NAME "${name}" COMMAND unit_tests --filenames-as-tags "[#fast_paths_test],[#trace_test]")
+  set_tests_properties("${name}" PROPERTIES ENVIRONMENT URR_FAST_PATHS=${setting})
+endforeach()
 
 if(TARGET ur::headers)
   target_sources(unit_tests PRIVATE schema_test.cpp)

@@ -1,4 +1,6 @@
 // Each shortcut gives what the plain way gives. CTest runs these with the paths off and forced too.
+#include "support/fast_paths.hpp"
+
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
@@ -10,7 +12,6 @@
 #include "capture/layer/pending.hpp"
 #include "schema/api.hpp"
 #include "support/address_index.hpp"
-#include "support/fast_paths.hpp"
 #include "support/system.hpp"
 #include "trace/data_packer.hpp"
 #include "trace/hash.hpp"
@@ -63,7 +64,8 @@ TEST_CASE("a scan finds a pointer wherever it lies") {
     for (std::size_t at = skew; at + 8 <= bytes.size(); at += 8) {
       std::vector<std::size_t> found;
       store(&bytes[at], first + at % 65);
-      index.scan(bytes, skew, 8, [&](std::size_t offset, Address, auto&) { found.push_back(offset); });
+      index.scan(bytes, skew, 8,
+                 [&](std::size_t offset, Address, auto&) { found.push_back(offset); });
       missed += found == std::vector{at} ? 0 : 1;
       store(&bytes[at], at % 3 == 0 ? first - 1 : first + 65);
     }

@@ -74,7 +74,8 @@ int main(int argc, char** /*argv*/) {
     threads.emplace_back([&, thread] {
       for (Header header{thread, 0}; header.number < messages_each; ++header.number) {
         const std::vector<std::byte> body = body_of(header);
-        const auto lock = argc == 1 ? std::unique_lock(mutex) : std::unique_lock<capture::SpinLock>();
+        const auto lock =
+            argc == 1 ? std::unique_lock(mutex) : std::unique_lock<capture::SpinLock>();
         writer.write({std::as_bytes(std::span(&header, 1)), body});
       }
     });

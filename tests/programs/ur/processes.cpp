@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <barrier>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -158,6 +159,22 @@ URR_CASE(rounds_of_work, special) {
   std::printf("finished after %d interruptions\n", static_cast<int>(interruptions));
   std::fflush(stdout);
   if (interruptions != 0) _exit(3);
+}
+
+/// More threads at once than the layer has slots for.
+URR_CASE(crowd_of_threads, special) {
+  constexpr int thread_count = 300;
+  const Session session;
+  std::barrier all_have_called(thread_count);
+  std::vector<std::jthread> threads(thread_count);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (int round = 0; round < 20; ++round) {
+        query<Word>(urQueueGetInfo, session.queue, UR_QUEUE_INFO_FLAGS);
+        if (round == 0) all_have_called.arrive_and_wait();
+      }
+    });
+  }
 }
 
 /// Two threads wait for a kernel that spins until the file "stop" exists. A third keeps calling.
