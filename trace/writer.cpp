@@ -98,6 +98,7 @@ bool Writer::reserve(std::uint64_t bytes, std::uint64_t limit) {
 }
 
 void Writer::write_batch(FrameKind kind) {
+  builder_.ForceVectorAlignment(records_.size(), 1, 8);
   const auto records = builder_.CreateVector(records_);
   std::vector<std::uint8_t> scratch(stamps_.size() * longest_varint);
   const auto column = [&](const auto& value_of) {

@@ -60,7 +60,10 @@ void Commands::add(const QueuePointer& queue, Command&& command, std::span<const
     queue->first_unindexed = call;
   }
   if (command.access) with_access_.emplace(call, CommandKey{queue, call});
-  if (command.may_wait_for_host) waiting_.emplace(call, CommandKey{queue, call});
+  if (command.may_wait_for_host) ++waiting_;
+  if (command.may_wait_for_host && command.access) {
+    waiting_with_access_.emplace(call, CommandKey{queue, call});
+  }
   queue->pending.add(std::move(command));
   if (unindexed_.size() == most_unindexed_queues) by_event();
   if (queue->pending.size() % poll_interval == 0) poll_oldest(queue);
@@ -68,8 +71,10 @@ void Commands::add(const QueuePointer& queue, Command&& command, std::span<const
 
 std::vector<Handle> Commands::retain_those_that_may_wait() {
   std::vector<Handle> events;
-  for (const auto& [call, key] : waiting_) {
-    runtime::retain_event(*runtime_, events.emplace_back(find(key)->event));
+  if (waiting_ == 0) return events;
+  for (const Command* command : unfinished()) {
+    if (!command->may_wait_for_host) continue;
+    runtime::retain_event(*runtime_, events.emplace_back(command->event));
   }
   return events;
 }
@@ -95,7 +100,8 @@ void Commands::abandon() {
   for (const auto& [event, key] : by_event()) key.queue->pending = {};
   by_event_.clear();
   with_access_.clear();
-  waiting_.clear();
+  waiting_ = 0;
+  waiting_with_access_.clear();
   outlasted_.clear();
   // A later command may get the number of one of these.
   for (const auto& [handle, known] : queues_) known->last_barrier = CallId::none;
@@ -199,9 +205,9 @@ std::vector<Command> Commands::extract(std::vector<CommandKey> keys) {
 void Commands::finish(std::vector<CommandKey> keys, bool awaited_by_urr) {
   if (keys.empty()) return;
   // Replay will wait here, so it needs whatever the host wrote to let these kernels end.
-  for (const auto& [call, key] : waiting_) {
+  for (const auto& [call, key] : waiting_with_access_) {
     const Command& command = *find(key);
-    if (command.access && command.window == nullptr) memory_->record_host_writes(*command.access);
+    if (command.window == nullptr) memory_->record_host_writes(*command.access);
   }
 
   const std::vector<Command> commands = extract(std::move(keys));
@@ -218,9 +224,12 @@ void Commands::finish(std::vector<CommandKey> keys, bool awaited_by_urr) {
       }
     }
     if (command.is_indexed) by_event_.erase(command.event);
-    if (command.access) with_access_.erase(command.call);
-    if (command.access) outlasted_.erase(command.call);
-    if (command.may_wait_for_host) waiting_.erase(command.call);
+    if (command.may_wait_for_host) --waiting_;
+    if (command.access) {
+      with_access_.erase(command.call);
+      waiting_with_access_.erase(command.call);
+      outlasted_.erase(command.call);
+    }
     runtime::release_event(*runtime_, command.event);
   }
   Builder builder;

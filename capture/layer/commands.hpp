@@ -69,7 +69,7 @@ class Commands {
   Command* find(const CommandKey& key);
   bool holds(Handle event) { return by_event().contains(event); }
   /// Whether an unfinished kernel may be waiting for the host.
-  bool any_may_wait_for_host() const { return !waiting_.empty(); }
+  bool any_may_wait_for_host() const { return waiting_ != 0; }
 
   /// Their events, each with a reference for the caller.
   std::vector<Handle> retain_those_that_may_wait();
@@ -112,7 +112,9 @@ class Commands {
   std::unordered_map<Handle, CommandKey> by_event_;
   std::vector<QueuePointer> unindexed_;
   std::map<CallId, CommandKey> with_access_;
-  std::map<CallId, CommandKey> waiting_;
+  /// How many may be waiting for the host, and those among them that have an access.
+  std::size_t waiting_ = 0;
+  std::map<CallId, CommandKey> waiting_with_access_;
   std::unordered_set<CallId> outlasted_;
 };
 
