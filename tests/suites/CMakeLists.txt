@@ -11,4 +11,4 @@ set_tests_properties(
   "suites: many traces, known failures and JUnit XML"
   "example: Python reads a trace through the schema alone"
   PROPERTIES ENVIRONMENT "URR_BUILD_DIR=${PROJECT_BINARY_DIR};URR_FLATC=${URR_FLATC}"
-             SKIP_RETURN_CODE 77)
+             SKIP_RETURN_CODE 77 COST 20)
