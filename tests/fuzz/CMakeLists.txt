@@ -20,7 +20,8 @@ add_link_options(-fsanitize=address,undefined,fuzzer "--ld-path=${CMAKE_PREFIX_P
 find_library(zstd libzstd.a REQUIRED)
 
 # instrument(TARGET FOLDER NAME...)
-# Compiles the sources as one, since their headers take most of the time.
+# Compiles the sources as one, since their headers take most of the time. Their order matters where
+# one's names would clash with another's.
 function(instrument target folder)
   list(TRANSFORM ARGN REPLACE ".+" "#include \"${folder}/\\0.cpp\"\n" OUTPUT_VARIABLE lines)
   string(JOIN "" text ${lines})
@@ -47,13 +48,16 @@ add_executable(urr_fuzz fuzzer.cpp)
 # With what the commands are made of too, which takes minutes to compile.
 add_executable(urr_fuzz_all fuzzer.cpp commands_target.cpp)
 target_compile_definitions(urr_fuzz_all PRIVATE URR_FUZZ_COMMANDS)
-instrument(urr_fuzz_all replay assessment history nan provenance saver)
+# clang 19 crashes on replay/assessment.cpp.
+instrument(urr_fuzz_all replay history nan provenance saver)
 instrument(urr_fuzz_all analysis accesses changes dependencies device_clock identities selection)
 instrument(urr_fuzz_all analysis check history launches ordering races regions)
-instrument(urr_fuzz_all analysis diff outline pairing)
+instrument(urr_fuzz_all analysis outline pairing diff)
 instrument(urr_fuzz_all analysis/timeline loader)
-instrument(urr_fuzz_all reproduce cpp cpp_files cpp_memory cpp_text)
-instrument(urr_fuzz_all reproduce cut note_writer objects pieces plan shapes state)
+instrument(urr_fuzz_all reproduce cpp cpp_files cpp_memory)
+instrument(urr_fuzz_all reproduce cpp_text)
+instrument(urr_fuzz_all reproduce shapes cut note_writer objects pieces plan state)
+instrument(urr_fuzz_all reproduce npy)
 
 set(libraries reproduce/liburr_reproduce analysis/timeline/liburr_timeline replay/liburr_replay
     analysis/liburr_analysis adapters/translate/liburr_translate_client runtime/liburr_runtime
