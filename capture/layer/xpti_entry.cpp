@@ -196,7 +196,15 @@ bool is_xpti_forced() {
 #pragma GCC visibility push(default)
 extern "C" {
 
-char* getenv(const char* name) noexcept {
+#ifdef __SANITIZE_ADDRESS__
+void __asan_init();
+#endif
+
+[[gnu::no_sanitize_address]] char* getenv(const char* name) noexcept {
+#ifdef __SANITIZE_ADDRESS__
+  // The constructors of other libraries call this before the sanitizer's has run.
+  __asan_init();
+#endif
   return urr::capture::variable_for(name, __builtin_return_address(0));
 }
 

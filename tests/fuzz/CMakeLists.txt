@@ -54,6 +54,8 @@ instrument(urr_fuzz_all analysis accesses changes dependencies device_clock iden
 instrument(urr_fuzz_all analysis check history launches ordering races regions)
 instrument(urr_fuzz_all analysis outline pairing diff)
 instrument(urr_fuzz_all analysis/timeline loader)
+# All that use JSON objects must be here, since clang and gcc lay those out differently.
+instrument(urr_fuzz_all analysis call_json note_json timeline/perfetto)
 instrument(urr_fuzz_all reproduce cpp cpp_files cpp_memory)
 instrument(urr_fuzz_all reproduce cpp_text)
 instrument(urr_fuzz_all reproduce shapes cut note_writer objects pieces plan state)
