@@ -51,7 +51,7 @@ void evaluate(const spirv::Module& module, const spirv::Kernel& kernel, Bytes in
   // The header's third word names the generator, which nothing reads, so it gives the launch.
   const auto number = load<std::uint32_t>(&input[8]);
   std::array<std::uint64_t, 16> words{};
-  words.fill(number * (number % 2 != 0 ? 0x100000001 : 1));
+  words.fill(number * (number % 2 != 0 ? 0x100000001UL : 1));
   const std::vector<Bytes> arguments(kernel.parameters.size(), std::as_bytes(std::span(words)));
   std::vector<spirv::Touch> touches;
   footprint.evaluate({arguments, {number >> 28, 0, 0}, {words[0], 4, 1}, {number % 5, 1, 1}},
