@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "adapters/core/reply.hpp"
+
 namespace urr::adapters::level_zero {
 namespace {
 
@@ -106,56 +108,46 @@ std::string Device::extensions() const {
 }
 
 bool Device::describe(ur_device_info_t property, const Answer& answer) {
-  const auto give = [&]<class T>(T value) {
-    answer.set<T>(value);
-    return true;
-  };
-  const auto u32 = [&](std::uint32_t value) { return give(value); };
-  const auto u64 = [&](std::uint64_t value) { return give(value); };
-  const auto truth = [&](bool value) { return give(ur_bool_t{value}); };
-  const auto text = [&](const std::string& value) {
-    answer.text(value);
-    return true;
-  };
+  const Reply reply(answer);
   const auto has = [&](ze_device_module_flag_t flag) { return (modules.flags & flag) != 0; };
   const auto sub_group_sizes = std::span(compute.subGroupSizes).first(compute.numSubGroupSizes);
 
   switch (property) {
-    case UR_DEVICE_INFO_TYPE: return u32(UR_DEVICE_TYPE_GPU);
-    case UR_DEVICE_INFO_VENDOR_ID: return u32(properties.vendorId);
-    case UR_DEVICE_INFO_DEVICE_ID: return u32(properties.deviceId);
-    case UR_DEVICE_INFO_VENDOR: return text(platform.vendor);
-    case UR_DEVICE_INFO_NAME: return text(properties.name);
-    case UR_DEVICE_INFO_UUID: return give(properties.uuid);
-    case UR_DEVICE_INFO_DRIVER_VERSION: return text(platform.driver_version);
+    case UR_DEVICE_INFO_TYPE: return reply.u32(UR_DEVICE_TYPE_GPU);
+    case UR_DEVICE_INFO_VENDOR_ID: return reply.u32(properties.vendorId);
+    case UR_DEVICE_INFO_DEVICE_ID: return reply.u32(properties.deviceId);
+    case UR_DEVICE_INFO_VENDOR: return reply.text(platform.vendor);
+    case UR_DEVICE_INFO_NAME: return reply.text(properties.name);
+    case UR_DEVICE_INFO_UUID: return reply.give(properties.uuid);
+    case UR_DEVICE_INFO_DRIVER_VERSION: return reply.text(platform.driver_version);
     case UR_DEVICE_INFO_VERSION:
-    case UR_DEVICE_INFO_BACKEND_RUNTIME_VERSION: return text(platform.version);
-    case UR_DEVICE_INFO_EXTENSIONS: return text(extensions());
+    case UR_DEVICE_INFO_BACKEND_RUNTIME_VERSION: return reply.text(platform.version);
+    case UR_DEVICE_INFO_EXTENSIONS: return reply.text(extensions());
     case UR_DEVICE_INFO_IL_VERSION:
-      return text("SPIR-V_" + version_text(modules.spirvVersionSupported));
+      return reply.text("SPIR-V_" + version_text(modules.spirvVersionSupported));
 
     case UR_DEVICE_INFO_MAX_COMPUTE_UNITS:
-      return u32(properties.numSlices * properties.numSubslicesPerSlice *
-                 properties.numEUsPerSubslice);
-    case UR_DEVICE_INFO_MAX_CLOCK_FREQUENCY: return u32(properties.coreClockRate);
-    case UR_DEVICE_INFO_MAX_WORK_GROUP_SIZE: return u64(compute.maxTotalGroupSize);
+      return reply.u32(properties.numSlices * properties.numSubslicesPerSlice *
+                       properties.numEUsPerSubslice);
+    case UR_DEVICE_INFO_MAX_CLOCK_FREQUENCY: return reply.u32(properties.coreClockRate);
+    case UR_DEVICE_INFO_MAX_WORK_GROUP_SIZE: return reply.u64(compute.maxTotalGroupSize);
     case UR_DEVICE_INFO_MAX_WORK_ITEM_SIZES:
-      return give(
+      return reply.give(
           backend::Size3{compute.maxGroupSizeX, compute.maxGroupSizeY, compute.maxGroupSizeZ});
     case UR_DEVICE_INFO_MAX_WORK_GROUPS_3D:
-      return give(
+      return reply.give(
           backend::Size3{compute.maxGroupCountX, compute.maxGroupCountY, compute.maxGroupCountZ});
     case UR_DEVICE_INFO_MAX_NUM_SUB_GROUPS:
-      return u32(sub_group_sizes.empty()
-                     ? 0
-                     : compute.maxTotalGroupSize / std::ranges::min(sub_group_sizes));
+      return reply.u32(sub_group_sizes.empty()
+                           ? 0
+                           : compute.maxTotalGroupSize / std::ranges::min(sub_group_sizes));
     case UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL:
       answer.list<std::uint32_t>(sub_group_sizes);
       return true;
     case UR_DEVICE_INFO_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS:
-    case UR_DEVICE_INFO_USE_NATIVE_ASSERT: return truth(false);
-    case UR_DEVICE_INFO_GLOBAL_VARIABLE_SUPPORT: return truth(true);
-    case UR_DEVICE_INFO_ATOMIC_64: return truth(has(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS));
+    case UR_DEVICE_INFO_USE_NATIVE_ASSERT: return reply.truth(false);
+    case UR_DEVICE_INFO_GLOBAL_VARIABLE_SUPPORT: return reply.truth(true);
+    case UR_DEVICE_INFO_ATOMIC_64: return reply.truth(has(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS));
     case UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_CHAR:
     case UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_SHORT:
     case UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_INT:
@@ -165,65 +157,66 @@ bool Device::describe(ur_device_info_t property, const Answer& answer) {
     case UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_SHORT:
     case UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_INT:
     case UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG:
-    case UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_FLOAT: return u32(1);
+    case UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_FLOAT: return reply.u32(1);
     case UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_HALF:
-    case UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF: return u32(has(ZE_DEVICE_MODULE_FLAG_FP16));
+    case UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF: return reply.u32(has(ZE_DEVICE_MODULE_FLAG_FP16));
     case UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_DOUBLE:
-    case UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_DOUBLE: return u32(has(ZE_DEVICE_MODULE_FLAG_FP64));
-    case UR_DEVICE_INFO_HALF_FP_CONFIG: return u32(floating_point(modules.fp16flags));
-    case UR_DEVICE_INFO_SINGLE_FP_CONFIG: return u32(floating_point(modules.fp32flags));
-    case UR_DEVICE_INFO_DOUBLE_FP_CONFIG: return u32(floating_point(modules.fp64flags));
+    case UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_DOUBLE:
+      return reply.u32(has(ZE_DEVICE_MODULE_FLAG_FP64));
+    case UR_DEVICE_INFO_HALF_FP_CONFIG: return reply.u32(floating_point(modules.fp16flags));
+    case UR_DEVICE_INFO_SINGLE_FP_CONFIG: return reply.u32(floating_point(modules.fp32flags));
+    case UR_DEVICE_INFO_DOUBLE_FP_CONFIG: return reply.u32(floating_point(modules.fp64flags));
     // Level Zero's SPIR-V environment has every order and scope: all flags up to the last.
     case UR_DEVICE_INFO_ATOMIC_MEMORY_ORDER_CAPABILITIES:
     case UR_DEVICE_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES:
-      return u32(UR_MEMORY_ORDER_CAPABILITY_FLAG_SEQ_CST * 2 - 1);
+      return reply.u32(UR_MEMORY_ORDER_CAPABILITY_FLAG_SEQ_CST * 2 - 1);
     case UR_DEVICE_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES:
     case UR_DEVICE_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES:
-      return u32(UR_MEMORY_SCOPE_CAPABILITY_FLAG_SYSTEM * 2 - 1);
-    case UR_DEVICE_INFO_MAX_PARAMETER_SIZE: return u64(modules.maxArgumentsSize);
-    case UR_DEVICE_INFO_PRINTF_BUFFER_SIZE: return u64(modules.printfBufferSize);
+      return reply.u32(UR_MEMORY_SCOPE_CAPABILITY_FLAG_SYSTEM * 2 - 1);
+    case UR_DEVICE_INFO_MAX_PARAMETER_SIZE: return reply.u64(modules.maxArgumentsSize);
+    case UR_DEVICE_INFO_PRINTF_BUFFER_SIZE: return reply.u64(modules.printfBufferSize);
     case UR_DEVICE_INFO_PROFILING_TIMER_RESOLUTION:
-      return u64(std::max<std::uint64_t>(clock->nanoseconds(1), 1));
+      return reply.u64(std::max<std::uint64_t>(clock->nanoseconds(1), 1));
 
-    case UR_DEVICE_INFO_GLOBAL_MEM_SIZE: return u64(memory_size());
+    case UR_DEVICE_INFO_GLOBAL_MEM_SIZE: return reply.u64(memory_size());
     case UR_DEVICE_INFO_MAX_MEM_ALLOC_SIZE:
-      return u64(platform.has(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME)
-                     ? std::max(memory_size(), properties.maxMemAllocSize)
-                     : properties.maxMemAllocSize);
-    case UR_DEVICE_INFO_MAX_CONSTANT_BUFFER_SIZE: return u64(properties.maxMemAllocSize);
-    case UR_DEVICE_INFO_MAX_CONSTANT_ARGS: return u32(8);
+      return reply.u64(platform.has(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME)
+                           ? std::max(memory_size(), properties.maxMemAllocSize)
+                           : properties.maxMemAllocSize);
+    case UR_DEVICE_INFO_MAX_CONSTANT_BUFFER_SIZE: return reply.u64(properties.maxMemAllocSize);
+    case UR_DEVICE_INFO_MAX_CONSTANT_ARGS: return reply.u32(8);
     // In bits: the size of the largest type. A sub-buffer needs no more.
-    case UR_DEVICE_INFO_MEM_BASE_ADDR_ALIGN: return u32(128 * 8);
+    case UR_DEVICE_INFO_MEM_BASE_ADDR_ALIGN: return reply.u32(128 * 8);
     case UR_DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE:
-      return u32(UR_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE);
-    case UR_DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE: return u32(64);
+      return reply.u32(UR_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE);
+    case UR_DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE: return reply.u32(64);
     case UR_DEVICE_INFO_GLOBAL_MEM_CACHE_SIZE: {
       const auto caches =
           query_list(ze_device_cache_properties_t{ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES},
                      ze().zeDeviceGetCacheProperties, id);
-      return u64(caches.empty() ? 0 : caches.front().cacheSize);
+      return reply.u64(caches.empty() ? 0 : caches.front().cacheSize);
     }
-    case UR_DEVICE_INFO_LOCAL_MEM_TYPE: return u32(UR_DEVICE_LOCAL_MEM_TYPE_LOCAL);
-    case UR_DEVICE_INFO_LOCAL_MEM_SIZE: return u64(compute.maxSharedLocalMemory);
+    case UR_DEVICE_INFO_LOCAL_MEM_TYPE: return reply.u32(UR_DEVICE_LOCAL_MEM_TYPE_LOCAL);
+    case UR_DEVICE_INFO_LOCAL_MEM_SIZE: return reply.u64(compute.maxSharedLocalMemory);
     case UR_DEVICE_INFO_ERROR_CORRECTION_SUPPORT:
-      return truth(properties.flags & ZE_DEVICE_PROPERTY_FLAG_ECC);
+      return reply.truth(properties.flags & ZE_DEVICE_PROPERTY_FLAG_ECC);
     case UR_DEVICE_INFO_HOST_UNIFIED_MEMORY:
-      return truth(properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED);
+      return reply.truth(properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED);
     // UR's access flags have the values of Level Zero's.
-    case UR_DEVICE_INFO_USM_HOST_SUPPORT: return u32(access_.hostAllocCapabilities);
-    case UR_DEVICE_INFO_USM_DEVICE_SUPPORT: return u32(access_.deviceAllocCapabilities);
+    case UR_DEVICE_INFO_USM_HOST_SUPPORT: return reply.u32(access_.hostAllocCapabilities);
+    case UR_DEVICE_INFO_USM_DEVICE_SUPPORT: return reply.u32(access_.deviceAllocCapabilities);
     case UR_DEVICE_INFO_USM_SINGLE_SHARED_SUPPORT:
-      return u32(access_.sharedSingleDeviceAllocCapabilities);
+      return reply.u32(access_.sharedSingleDeviceAllocCapabilities);
     case UR_DEVICE_INFO_USM_CROSS_SHARED_SUPPORT:
-      return u32(access_.sharedCrossDeviceAllocCapabilities);
+      return reply.u32(access_.sharedCrossDeviceAllocCapabilities);
     case UR_DEVICE_INFO_USM_SYSTEM_SHARED_SUPPORT:
-      return u32(access_.sharedSystemAllocCapabilities);
+      return reply.u32(access_.sharedSystemAllocCapabilities);
 
-    case UR_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES: return u32(sub_devices().size());
+    case UR_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES: return reply.u32(sub_devices().size());
     case UR_DEVICE_INFO_PARTITION_AFFINITY_DOMAIN:
-      return !sub_devices().empty() && u32(affinity_domains);
+      return !sub_devices().empty() && reply.u32(affinity_domains);
     case UR_DEVICE_INFO_SUPPORTED_PARTITIONS:
-      return !sub_devices().empty() && give(UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN);
+      return !sub_devices().empty() && reply.give(UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN);
     default: return false;
   }
 }

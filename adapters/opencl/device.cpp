@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "adapters/core/reply.hpp"
 #include "adapters/opencl/backend.hpp"
 
 namespace urr::adapters::opencl {
@@ -211,52 +212,45 @@ bool Device::describe(ur_device_info_t property, const Answer& answer) {
     return true;
   }
 
-  const auto flags = [&](std::uint32_t value) {
-    answer.set<std::uint32_t>(value);
-    return true;
-  };
-  const auto truth = [&](bool value) {
-    answer.set<ur_bool_t>(value);
-    return true;
-  };
+  const Reply reply(answer);
   constexpr auto fine = CL_DEVICE_SVM_FINE_GRAIN_BUFFER;
   switch (property) {
     case UR_DEVICE_INFO_TYPE: {
       const std::uint64_t type = number(CL_DEVICE_TYPE);
-      if (type & CL_DEVICE_TYPE_CPU) return flags(UR_DEVICE_TYPE_CPU);
-      return flags(type & CL_DEVICE_TYPE_GPU ? UR_DEVICE_TYPE_GPU : UR_DEVICE_TYPE_FPGA);
+      if (type & CL_DEVICE_TYPE_CPU) return reply.u32(UR_DEVICE_TYPE_CPU);
+      return reply.u32(type & CL_DEVICE_TYPE_GPU ? UR_DEVICE_TYPE_GPU : UR_DEVICE_TYPE_FPGA);
     }
     case UR_DEVICE_INFO_SINGLE_FP_CONFIG:
-      return flags(floating_point(number(CL_DEVICE_SINGLE_FP_CONFIG)));
+      return reply.u32(floating_point(number(CL_DEVICE_SINGLE_FP_CONFIG)));
     case UR_DEVICE_INFO_DOUBLE_FP_CONFIG:
-      return flags(floating_point(number(CL_DEVICE_DOUBLE_FP_CONFIG)));
+      return reply.u32(floating_point(number(CL_DEVICE_DOUBLE_FP_CONFIG)));
     case UR_DEVICE_INFO_HALF_FP_CONFIG:
-      return flags(has("cl_khr_fp16") ? floating_point(number(CL_DEVICE_HALF_FP_CONFIG)) : 0);
+      return reply.u32(has("cl_khr_fp16") ? floating_point(number(CL_DEVICE_HALF_FP_CONFIG)) : 0);
     case UR_DEVICE_INFO_ATOMIC_MEMORY_ORDER_CAPABILITIES:
-      return flags(memory_orders(number(CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES)));
+      return reply.u32(memory_orders(number(CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES)));
     case UR_DEVICE_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES:
-      return flags(memory_orders(number(CL_DEVICE_ATOMIC_FENCE_CAPABILITIES)));
+      return reply.u32(memory_orders(number(CL_DEVICE_ATOMIC_FENCE_CAPABILITIES)));
     case UR_DEVICE_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES:
-      return flags(memory_scopes(number(CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES)));
+      return reply.u32(memory_scopes(number(CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES)));
     case UR_DEVICE_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES:
-      return flags(memory_scopes(number(CL_DEVICE_ATOMIC_FENCE_CAPABILITIES)));
+      return reply.u32(memory_scopes(number(CL_DEVICE_ATOMIC_FENCE_CAPABILITIES)));
     case UR_DEVICE_INFO_USM_DEVICE_SUPPORT:
-      return flags(
+      return reply.u32(
           usm_access(CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER));
     case UR_DEVICE_INFO_USM_HOST_SUPPORT:
-      return flags(usm_access(CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL, fine));
+      return reply.u32(usm_access(CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL, fine));
     case UR_DEVICE_INFO_USM_SINGLE_SHARED_SUPPORT:
-      return flags(usm_access(CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL, fine));
+      return reply.u32(usm_access(CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL, fine));
     case UR_DEVICE_INFO_USM_CROSS_SHARED_SUPPORT:
-      return flags(usm_access(CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL, fine));
+      return reply.u32(usm_access(CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL, fine));
     case UR_DEVICE_INFO_USM_SYSTEM_SHARED_SUPPORT:
-      return flags(usm_access(CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL,
-                              CL_DEVICE_SVM_FINE_GRAIN_SYSTEM));
+      return reply.u32(usm_access(CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL,
+                                  CL_DEVICE_SVM_FINE_GRAIN_SYSTEM));
     case UR_DEVICE_INFO_ATOMIC_64:
-      return truth(has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics"));
+      return reply.truth(has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics"));
     case UR_DEVICE_INFO_GLOBAL_VARIABLE_SUPPORT:
-      return truth(platform_.functions.clGetDeviceGlobalVariablePointerINTEL);
-    case UR_DEVICE_INFO_USE_NATIVE_ASSERT: return truth(has("cl_intel_devicelib_assert"));
+      return reply.truth(platform_.functions.clGetDeviceGlobalVariablePointerINTEL);
+    case UR_DEVICE_INFO_USE_NATIVE_ASSERT: return reply.truth(has("cl_intel_devicelib_assert"));
     case UR_DEVICE_INFO_BACKEND_RUNTIME_VERSION: {
       // The version reads "OpenCL 3.0 ...".
       const std::string version = query_text(cl().clGetDeviceInfo, id(), CL_DEVICE_VERSION);
