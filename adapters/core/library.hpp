@@ -25,6 +25,7 @@ class Library {
       throw Error(UR_RESULT_ERROR_UNINITIALIZED, file_ + " lacks " + name + "; " + remedy_);
     return reinterpret_cast<Function>(symbol);
   }
+  bool has(const char* name) const { return dlsym(handle_, name) != nullptr; }
 
  private:
   void* handle_;

@@ -38,7 +38,8 @@ const Api& cu() {
 #define URR_QUOTE(name) #name
 #define URR_FIND(name) api.name = library.find<decltype(api.name)>(URR_QUOTE(name));
     URR_CUDA_FUNCTIONS(URR_FIND)
-    api.elapsed_time = library.find<decltype(api.elapsed_time)>("cuEventElapsedTime");
+    api.elapsed_time = library.find<decltype(api.elapsed_time)>(
+        library.has("cuEventElapsedTime_v2") ? "cuEventElapsedTime_v2" : "cuEventElapsedTime");
     return api;
   }();
   return loaded;

@@ -34,7 +34,8 @@ namespace urr::adapters::cuda {
 
 struct Api {
   URR_CUDA_FUNCTIONS(URR_CUDA_MEMBER)
-  /// The first version of cuEventElapsedTime, since the second needs a newer driver than the rest.
+  /// The second version of cuEventElapsedTime is much faster, but needs a newer driver than the
+  /// rest.
   decltype(&::cuEventElapsedTime) elapsed_time = nullptr;
 };
 

@@ -29,7 +29,7 @@ constexpr std::array<AdviceFlag, 10> advice_flags{{
 }};
 
 /// A stream, and how far it is known to have got. Asking the driver about an event costs a third
-/// of a launch, so one question about the stream answers for all the events in it.
+/// of a launch, so an answer about the stream, or about one event, serves for all events before.
 class Progress {
  public:
   explicit Progress(Driver& driver) : driver_(driver), stream_(driver.create_stream(false)) {}
@@ -40,14 +40,21 @@ class Progress {
   StreamHandle stream() const { return stream_; }
   /// Numbers an event that has just been recorded.
   std::uint64_t count_event() { return ++recorded_; }
+  std::uint64_t last_event() const { return recorded_; }
 
+  bool is_known_past(std::uint64_t event) const { return event <= passed_; }
+  void note_past(std::uint64_t event) {
+    std::uint64_t known = passed_;
+    while (known < event && !passed_.compare_exchange_weak(known, event)) {
+    }
+  }
   /// False means that only the event itself can tell.
   bool has_passed(std::uint64_t event) {
     constexpr std::uint64_t worth_asking = 8;
-    if (event <= passed_) return true;
+    if (is_known_past(event)) return true;
     const std::uint64_t last = recorded_;
     if (last - event < worth_asking || !driver_.is_idle(stream_)) return false;
-    passed_ = last;
+    note_past(last);
     return true;
   }
 
@@ -82,10 +89,17 @@ class Signal : public backend::Signal {
   }
   EventHandle end() const { return end_; }
 
-  ur_event_status_t status() override { return device_.driver().status(end_); }
+  ur_event_status_t status() override {
+    if (progress_->is_known_past(number_)) return UR_EVENT_STATUS_COMPLETE;
+    const ur_event_status_t status = device_.driver().status(end_);
+    if (status == UR_EVENT_STATUS_COMPLETE) progress_->note_past(number_);
+    return status;
+  }
 
   void wait() override {
-    if (!progress_->has_passed(number_)) device_.driver().wait(end_);
+    if (progress_->has_passed(number_)) return;
+    device_.driver().wait(end_);
+    progress_->note_past(number_);
   }
 
   // Kept, since asking again after the clock's anchor has moved would round differently.
@@ -128,7 +142,11 @@ class Stream : public backend::Stream {
     return result;
   }
 
-  void finish() override { driver_.finish(stream_); }
+  void finish() override {
+    const std::uint64_t last = progress_->last_event();
+    driver_.finish(stream_);
+    progress_->note_past(last);
+  }
 
  private:
   static void run(const backend::Marker& /*marker*/) {}
