@@ -1,4 +1,4 @@
-# Compiles OpenCL C to SPIR-V at build time, for programs on the bare UR API.
+# Compiles OpenCL C to SPIR-V or PTX at build time, for code on the bare UR API.
 
 # Run as a script, this file writes the bytes of INPUT to OUTPUT as a list of numbers.
 if(CMAKE_SCRIPT_MODE_FILE)
@@ -37,5 +37,25 @@ function(urr_add_spirv_modules target)
       VERBATIM)
     target_sources(${target} PRIVATE "${stem}.spv.inc")
   endforeach()
+  target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+endfunction()
+
+# urr_add_ptx_module(TARGET file.cl)
+# Likewise makes "NAME.ptx.inc", for NVIDIA's GPUs from sm_50 on. The source must call none of
+# OpenCL's builtins where __NVPTX__ is defined.
+function(urr_add_ptx_module target source)
+  get_filename_component(path "${source}" ABSOLUTE)
+  get_filename_component(name "${source}" NAME_WE)
+  set(ptx "${CMAKE_CURRENT_BINARY_DIR}/${name}.ptx")
+  add_custom_command(
+    OUTPUT "${ptx}" "${ptx}.inc"
+    COMMAND "${URR_OPENCL_CLANG}" -cl-std=CL1.2 --target=nvptx64-nvidia-cuda -march=sm_50 -nogpulib
+            --cuda-feature=+ptx70 -O2 -Wall -S "${path}" -o "${ptx}"
+    COMMAND "${CMAKE_COMMAND}" "-DINPUT=${ptx}" "-DOUTPUT=${ptx}.inc" -P
+            "${CMAKE_CURRENT_FUNCTION_LIST_FILE}"
+    DEPENDS "${path}"
+    COMMENT "Compiling OpenCL C source ${source} to PTX"
+    VERBATIM)
+  target_sources(${target} PRIVATE "${ptx}.inc")
   target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 endfunction()

@@ -17,6 +17,7 @@ add_library(
   events.cpp
   executor.cpp
   expected.cpp
+  expected_chunks.cpp
   graphs.cpp
   history.cpp
   host_usm.cpp

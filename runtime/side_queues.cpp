@@ -2,7 +2,20 @@
 
 #include <algorithm>
 
+#include "runtime/hash_kernel.hpp"
+#include "support/error.hpp"
+#include "support/fast_paths.hpp"
+#include "support/system.hpp"
+
 namespace urr::runtime {
+namespace {
+
+/// On a CPU device, reading back half of this takes as long as hashing it.
+constexpr std::uint64_t least_to_hash = 2 << 20;
+/// Reading this much back takes about as long as building the kernel.
+constexpr std::uint64_t demand_worth_a_build = 512 << 20;
+
+}  // namespace
 
 UsmKind usm_kind(Function function) {
   switch (function) {
@@ -33,6 +46,8 @@ Result SideQueues::finish(Result enqueued, Handle queue) {
 }
 
 void SideQueues::release(Handle context) {
+  const std::lock_guard hashing_lock(hashing_mutex_);
+  std::erase_if(hashing_, [&](const auto& item) { return item.first.context == context; });
   const std::lock_guard lock(mutex_);
   std::erase_if(queues_, [&](const auto& item) {
     if (item.first.context != context) return false;
@@ -98,6 +113,41 @@ Result SideQueues::write(Place place, Handle mem, const MemoryShape& shape, Rang
   if (range.size() != pixels.size()) read(place, mem, shape, {0, pixels.size()}, pixels.data());
   std::copy_n(from, range.size(), pixels.begin() + range.begin);
   return transfer(Function::urEnqueueMemImageWrite, place, mem, shape, {}, pixels.data());
+}
+
+std::vector<Digest> SideQueues::hash(Place place, Handle mem, Range range) {
+  if (range.size() < chunk::size || range.begin % sizeof(std::uint32_t) != 0 ||
+      !takes_fast_path(FastPath::device_hash, range.size() >= least_to_hash)) {
+    return {};
+  }
+  const std::lock_guard lock(hashing_mutex_);
+  Hashing& hashing = hashing_[place];
+  hashing.demand += range.size();
+  if (hashing.has_failed ||
+      !takes_fast_path(FastPath::device_hash, hashing.demand >= demand_worth_a_build)) {
+    return {};
+  }
+  try {
+    if (!hashing.kernel) {
+      const Handle side = queue(place);
+      if (side == 0) return {};
+      const std::shared_ptr<void> held(nullptr, [&](void*) { finish(ur::result::success, side); });
+      hashing.kernel = std::make_shared<HashKernel>(*runtime_, place, side);
+    }
+    return hashing.kernel->hash(mem, range.begin, range.size() / chunk::size);
+  } catch (const Error& error) {
+    hashing = {.has_failed = true};
+    if (fast_path_use(FastPath::device_hash) == FastPathUse::all) {
+      tell(format("device memory is read back, and not hashed where it lies: {}", error.what()));
+    }
+    return {};
+  }
+}
+
+bool SideQueues::has_hash_kernel(Place place) {
+  const std::lock_guard lock(hashing_mutex_);
+  const auto found = hashing_.find(place);
+  return found != hashing_.end() && found->second.kernel != nullptr;
 }
 
 Result SideQueues::transfer(Function function, Place place, Handle mem, const MemoryShape& shape,

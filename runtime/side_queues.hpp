@@ -1,12 +1,16 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <mutex>
 
+#include "runtime/chunk_hash.hpp"
 #include "runtime/runtime.hpp"
 #include "schema/geometry.hpp"
 
 namespace urr::runtime {
+
+class HashKernel;
 
 enum class UsmKind : std::uint8_t { device, host, shared };
 
@@ -35,6 +39,14 @@ class SideQueues {
   Result write(Place place, Handle mem, const MemoryShape& shape, Range range,
                const std::byte* from);
 
+  /// The digests of the whole chunks from the range's start on: in device USM if `mem` is zero, and
+  /// else in that buffer. There are none where the device cannot hash, or reading back is cheaper.
+  /// The device may be faulty, so compare them only with digests that the host computed. No kernel
+  /// may be waiting for the host, since this one could be queued behind it.
+  std::vector<Digest> hash(Place place, Handle mem, Range range);
+  /// Whether hash() will not have to build its kernel first.
+  bool has_hash_kernel(Place place);
+
   /// A queue keeps its context alive, so this must precede the context's release.
   void release(Handle context);
 
@@ -48,6 +60,16 @@ class SideQueues {
   const Runtime* runtime_;
   std::mutex mutex_;
   std::map<Place, Handle> queues_;
+
+  struct Hashing {
+    /// The bytes that were asked for so far.
+    std::uint64_t demand = 0;
+    bool has_failed = false;
+    std::shared_ptr<HashKernel> kernel;
+  };
+  /// Taken before the other.
+  std::mutex hashing_mutex_;
+  std::map<Place, Hashing> hashing_;
 };
 
 }  // namespace urr::runtime

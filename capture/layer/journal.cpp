@@ -94,6 +94,10 @@ flatbuffers::Offset<flatbuffers::Vector<const fb::Run*>> write_runs(Builder& bui
 }
 
 void Journal::contents(const Ranges& ranges, const Source& source, const MakeNote& make) {
+  placed_contents(ranges, [&](Range run, auto& extents) { store(source(run), extents); }, make);
+}
+
+void Journal::placed_contents(const Ranges& ranges, const Placer& place, const MakeNote& make) {
   auto next = ranges.begin();
   Address covered = 0;
   do {
@@ -109,7 +113,7 @@ void Journal::contents(const Ranges& ranges, const Source& source, const MakeNot
       } else {
         break;  // A long run starts a piece, so that its chunks are the same each time.
       }
-      store(source(run), extents);
+      place(run, extents);
       piece.append(run);
       room -= run.size();
     }

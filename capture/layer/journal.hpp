@@ -18,6 +18,8 @@ class Journal final : public schema::PayloadSink {
  public:
   /// Gives the bytes of a range of recorded addresses.
   using Source = std::function<Bytes(Range)>;
+  /// Stores the bytes of such a range, or finds them stored, and appends their place.
+  using Placer = std::function<void(Range, std::vector<schema::Extent>&)>;
   /// Makes the note for one piece of some contents. `covered` adjoins that of the piece before,
   /// and the pieces together cover all addresses.
   using MakeNote = std::function<void(Builder&, flatbuffers::Offset<fb::Contents>, Range covered)>;
@@ -72,6 +74,7 @@ class Journal final : public schema::PayloadSink {
   }
   /// Stores memory in pieces small enough for a note each. There is always at least one.
   void contents(const Ranges& ranges, const Source& source, const MakeNote& make);
+  void placed_contents(const Ranges& ranges, const Placer& place, const MakeNote& make);
 
   /// Also tells the user, the first few times.
   void problem(fb::Severity severity, CallId call, const std::string& reason,

@@ -6,6 +6,7 @@
 #include "capture/layer/graphs.hpp"
 #include "capture/layer/native_buffers.hpp"
 #include "capture/layer/sources.hpp"
+#include "capture/layer/stored_chunks.hpp"
 #include "runtime/write_tracking.hpp"
 
 namespace urr::capture {
@@ -66,6 +67,7 @@ struct Session {
   std::unordered_map<Handle, Mem> mems;
   /// Empty. It goes from one Access to the next, to spare each launch an allocation.
   std::vector<AllocationPointer> spare_list;
+  StoredChunks stored_chunks;
   /// A kernel that may wait for the host has outlasted the layer's wait before.
   bool has_met_spinning_kernel = false;
 };

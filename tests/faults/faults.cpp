@@ -28,19 +28,6 @@ auto fail_with(Result result) {
   return [result](Call&) { return result; };
 }
 
-bool is_launch(const Call& call) {
-  return info(call.function).role == Role::launch;
-}
-
-Result only_keep_order(Call& call) {
-  const Native& given = call.arguments;
-  return call.runtime.call(Function::urEnqueueEventsWait,
-                           {{Field::hQueue, given.get(Field::hQueue)},
-                            {Field::numEventsInWaitList, given.get(Field::numEventsInWaitList)},
-                            {Field::phEventWaitList, given.get(Field::phEventWaitList)},
-                            {Field::phEvent, given.get(Field::phEvent)}});
-}
-
 void finish(const Call& call) {
   call.runtime.call(Function::urQueueFinish, {{Field::hQueue, call.arguments.get(Field::hQueue)}});
 }
@@ -131,6 +118,15 @@ Fault late_first_launch() {
 
 }  // namespace
 
+Result only_keep_order(Call& call) {
+  const Native& given = call.arguments;
+  return call.runtime.call(Function::urEnqueueEventsWait,
+                           {{Field::hQueue, given.get(Field::hQueue)},
+                            {Field::numEventsInWaitList, given.get(Field::numEventsInWaitList)},
+                            {Field::phEventWaitList, given.get(Field::phEventWaitList)},
+                            {Field::phEvent, given.get(Field::phEvent)}});
+}
+
 std::optional<Fault> make_fault(std::string_view name) {
   constexpr Result unsupported = ur::result::error_unsupported_feature;
   const std::map<std::string_view, Fault> faults{
@@ -187,7 +183,7 @@ std::optional<Fault> make_fault(std::string_view name) {
             }}},
   };
   const auto found = faults.find(name);
-  return found != faults.end() ? std::optional(found->second) : std::nullopt;
+  return found != faults.end() ? std::optional(found->second) : make_hashing_fault(name);
 }
 
 }  // namespace urr::faults

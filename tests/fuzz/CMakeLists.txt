@@ -34,6 +34,7 @@ add_library(readers OBJECT)
 instrument(readers replay address_map bounds buffers build_options commands comparison contents
            context device_code events executor expected graphs host_usm inputs kernels launch_call lifetimes objects outputs
            programs queues staging transfers upload_stream usm)
+instrument(readers replay expected_chunks)
 instrument(readers tests/fuzz targets mutator ../bad_files/loose_trace ../bad_files/stand_in
            ../bad_files/touch)
 instrument(readers trace completions cursor frames integrity reader summary unpacker validation)

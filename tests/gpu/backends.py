@@ -22,7 +22,13 @@ WITHOUT_IMAGES = COMMON_LACKS | {r".*\.(sampled_)?image_.*": "no images"}
 # The traces are replayed with no translator.
 TRANSLATED = WITHOUT_IMAGES | {r".*\.address_in_a_specialisation_constant": "no stored translation"}
 
-RESULTS = ["adapter_suite", "retargeted_traces", "planted_faults", "recordings_on_the_gpu"]
+RESULTS = [
+    "adapter_suite",
+    "retargeted_traces",
+    "planted_faults",
+    "hashing",
+    "recordings_on_the_gpu",
+]
 TRANSLATION = ["translation_on_demand", "stored_translations"]
 CUDA = ["older_architecture", "kept_addresses", "foreign_binaries", "launch_cost", "kernel_speed"]
 

@@ -20,6 +20,7 @@ import tarfile
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 SAMPLES = ["bare_ur", "pipeline", "reduction", "stencil"]
 CASE_PROGRAMS = ["ur_cases", "sycl_cases", "device_global_cases", "aot_cases"]
+PATCHED = ["usm", "buffer", "pointers"]
 LACKS_FEATURE = 77
 LAUNCHES_A_ROUND = 400
 ROUNDS = 1000
@@ -72,6 +74,8 @@ def workloads(build: Path) -> dict[str, list[str | Path]]:
             case, expectation = line.split("\t")
             if expectation != "special":
                 found[f"{expectation}/{name}.{case}"] = [program, case]
+    for kind in PATCHED:
+        found[f"other/patches.{kind}.saved"] = [build / "tests/patches", kind]
     images = build / "tests/programs/images.spv"
     found["other/image_kernel"] = [build / "tests/gpu_program", "image-kernel", images]
     return found
@@ -129,6 +133,7 @@ def prepare_programs(folder: Path, build: Path, target: str, over_cuda: bool) ->
             "samples/bare_ur",
             "samples/reduction",
             "tests/gpu_program",
+            "tests/patches",
             "tests/liburr_faults.so",
             "tests/adapters/adapter_contract_tests",
             "benchmarks/adapters/adapter_benchmark",
@@ -216,12 +221,20 @@ class Check:
         script.chmod(0o700)
         return str(script)
 
-    def record(self, trace: Path, *command: str | Path) -> subprocess.CompletedProcess[str]:
-        under_loader = self.with_tools | {
-            "UR_ADAPTERS_FORCE_LOAD": self.adapter,
-            "SYCL_DEVICE_ALLOWLIST": "BackendName:opencl|BackendName:level_zero",
-        }
-        return execute(self.urr, "record", "-f", "-o", trace, "--", *command, **under_loader)
+    def record(
+        self, trace: Path, *command: str | Path, options: Sequence[str] = (), **environment: str
+    ) -> subprocess.CompletedProcess[str]:
+        under_loader = (
+            self.with_tools
+            | environment
+            | {
+                "UR_ADAPTERS_FORCE_LOAD": self.adapter,
+                "SYCL_DEVICE_ALLOWLIST": "BackendName:opencl|BackendName:level_zero",
+            }
+        )
+        return execute(
+            self.urr, "record", "-f", "-o", trace, *options, "--", *command, **under_loader
+        )
 
     def replay(self, trace: Path, *options: str, **environment: str) -> Report:
         done = execute(self.urr, "replay", trace, "--json", *options, **environment)
@@ -309,6 +322,42 @@ class Check:
             named = [(each["culprit"] or {}).get("kernel") for each in reports]
             is_right = named == ["stage1", "stage7", "stage12"]
             self.row(f"{fault} in one of twelve kernels", "that one is named", is_right, reports)
+
+    def hashing(self) -> None:
+        """Only an AMD GPU needs the translator for urr's own kernel."""
+        tools = self.with_tools if self.backend.name == "hip" else {}
+        on, off = ({"URR_FAST_PATHS": f"device-hash={use}"} for use in ["all", "off"])
+
+        def read_back(done: subprocess.CompletedProcess[str]) -> int:
+            return sum(map(int, re.findall(r"read back (\d+)", done.stderr)))
+
+        for kind in PATCHED:
+            trace = self.traces / f"other/patches.{kind}.saved.urr"
+            command = [self.urr, "replay", trace, *self.on_gpu, "--strict"]
+            logged = self.fault("log-reads") | tools
+            hashed, plain = (execute(*command, **logged, **use) for use in [on, off])
+            moved = f"match, from {read_back(hashed)} bytes in place of {read_back(plain)}"
+            is_right = hashed.returncode == 0 and read_back(hashed) < read_back(plain) / 10
+            self.row(f"{kind}, checked by hash", moved, is_right, hashed.stdout + hashed.stderr)
+
+        trace = self.traces / "other/patches.usm.saved.urr"
+        faults = ["flip-far-bit:5", "swap-chunks:5", "skip-launch:5", "hash-stalls,flip-far-bit:5"]
+        for fault in faults:
+            planted = self.fault(fault) | tools
+            found, wanted = (self.replay_on_gpu(trace, **planted, **use) for use in [on, off])
+            is_right = (
+                found["verdict"] == "diverged" and found["differences"] == wanted["differences"]
+            )
+            self.row(f"{fault}, checked by hash", "found as by reading back", is_right, found)
+
+        trace = self.root / "hashed.urr"
+        program = [self.tools / "patches", "usm"]
+        logged = self.fault("log-reads")
+        done = self.record(trace, *program, options=["--outputs", "all"], **logged, **on)
+        report = self.replay_on_gpu(trace, **self.with_tools, **off)
+        result = f"{report['verdict']}: {report['checked_bytes']} bytes, from {read_back(done)}"
+        is_right = report["verdict"] == "match" and read_back(done) < report["checked_bytes"] / 5
+        self.row("all outputs, recorded by hash", result, is_right, done.stderr)
 
     def translation_on_demand(self) -> None:
         traces = sorted(self.traces.glob("plain/*.urr"))

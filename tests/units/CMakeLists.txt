@@ -1,6 +1,7 @@
 # Tests of single parts, which need no device.
 
-urr_add_tests(unit SOURCES fast_paths_test.cpp numbers_test.cpp reading_test.cpp support_test.cpp
+urr_add_tests(unit SOURCES chunk_hash_test.cpp fast_paths_test.cpp numbers_test.cpp
+                           reading_test.cpp support_test.cpp
                            trace_test.cpp "${PROJECT_SOURCE_DIR}/capture/layer/call_clock.cpp"
               LIBRARIES urr_loose_trace urr_replay urr_transport)
 

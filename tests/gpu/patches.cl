@@ -1,0 +1,3 @@
+kernel void halve(global float* data) {
+  data[get_global_id(0)] *= 0.5f;
+}
