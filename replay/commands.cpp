@@ -89,7 +89,8 @@ void Commands::add(const Call& call, Command command) {
 
 /// A program may queue many copies from or to the same memory, and each has staging of its own.
 void Commands::make_room(std::uint64_t bytes, const Ranges& overwritten) {
-  if ((staged_since_limit_ += bytes) <= staging_limit) return;
+  staged_since_limit_ += bytes;
+  if (staged_since_limit_ <= staging_limit) return;
   staged_since_limit_ = bytes;
   for (auto& [call, command] : pending_) {
     if (!command.host.staging ||

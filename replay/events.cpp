@@ -1,5 +1,7 @@
 #include "replay/events.hpp"
 
+#include "support/fast_paths.hpp"
+
 namespace urr::replay {
 namespace {
 
@@ -13,15 +15,40 @@ bool has_device_globals(const trace::Summary& summary) {
 }  // namespace
 
 Events::Events(Context& context)
-    : context_(&context), keeps_transfers_(has_device_globals(context.reader.summary())) {}
+    : context_(&context),
+      keeps_transfers_(has_device_globals(context.reader.summary())),
+      drops_unused_(!keeps_transfers_ && takes_fast_path(FastPath::calls)) {}
 
 void Events::give_back(Handle live) const {
   if (live != 0) context_->runtime.call(Function::urEventRelease, {{Field::hEvent, live}});
 }
 
+bool Events::goes_unused(const Call& call) {
+  if (!drops_unused_) return false;
+  constexpr std::size_t reach = 16;
+  const Handle event = call.arguments.get(Field::phEvent);
+  for (const Call& next : upcoming_.first(std::min(reach, upcoming_.size()))) {
+    if (!next.arguments || info(next.function()).function_class == FunctionClass::query) continue;
+    if (next.arguments.get(Field::hEvent) == event) {
+      if (next.function() != Function::urEventRelease || next.stamp.failed()) return false;
+      unused_ = call.id;
+      return true;
+    }
+    if (std::ranges::count(next.arguments.array(Field::phEventWaitList), event) != 0) return false;
+  }
+  return false;
+}
+
 void Events::bind(const Call& call, Handle live) {
   const Handle recorded = call.arguments.get(Field::phEvent);
   if (recorded == 0) return;
+  if (Objects& objects = context_->objects; call.id == unused_) {
+    // The handle no longer stands for the event that had it before.
+    if (!objects.is_bound(HandleType::event, recorded)) return;
+    give_back(objects.bind(HandleType::event, recorded, 0, 0));
+    objects.unbind(HandleType::event, recorded, 0);
+    return;
+  }
   context_->runtime.call(Function::urEventRetain, {{Field::hEvent, live}});
   // So many that the program's releases never use them up.
   constexpr int for_ever = 1 << 30;

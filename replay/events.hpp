@@ -12,6 +12,12 @@ class Events {
  public:
   explicit Events(Context& context);
 
+  /// Before a record is acted on.
+  void foresee(std::span<const Call> upcoming) { upcoming_ = upcoming; }
+  /// Whether the program releases the call's event at once, unused, as SYCL does after most
+  /// launches. If so, bind() will pass it over.
+  bool goes_unused(const Call& call);
+
   /// Takes a reference to the live event, if the call put out one.
   void bind(const Call& call, Handle live);
   void retain(Handle recorded);
@@ -23,6 +29,9 @@ class Events {
   Context* context_;
   /// SYCL goes on using the events that set up device globals, however long ago it released them.
   const bool keeps_transfers_;
+  const bool drops_unused_;
+  std::span<const Call> upcoming_;
+  CallId unused_{};
   /// Recorded and live handles, the oldest first.
   std::deque<std::pair<Handle, Handle>> let_go_;
 };

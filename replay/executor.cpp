@@ -89,7 +89,10 @@ class Executor {
     if (feed_) {
       follow_reference(cursor);
     } else {
-      while (const Call* record = cursor.next()) act(*record);
+      while (const Call* record = cursor.next()) {
+        commands_.events.foresee(cursor.upcoming());
+        act(*record);
+      }
     }
     board_->function = Function::none;
     const std::string cut = cursor.damage().empty() ? reader.incompleteness() : cursor.damage();

@@ -135,7 +135,7 @@ void ExpectedStore::clear(Block& block) {
 ExpectedMemory::ExpectedMemory(ExpectedStore& store, std::span<std::byte> memory,
                                PageTracker* tracker)
     : store_(&store), memory_(memory) {
-  if (memory.size() > largest_small_memory) large_.reset(new Large{{memory, tracker}, {}});
+  if (memory.size() > largest_small_memory) large_ = std::make_unique<Large>(memory, tracker);
 }
 
 ExpectedMemory::~ExpectedMemory() {
@@ -192,7 +192,8 @@ void ExpectedMemory::set(std::uint64_t offset, Bytes bytes, schema::Extents sour
       const std::uint32_t count = std::min<std::uint64_t>(source.front().size - used, end - at);
       if (count != 0) block.add({at, at + count, source.front().offset + used});
       at += count;
-      if ((used += count) < source.front().size) continue;
+      used += count;
+      if (used < source.front().size) continue;
       source = source.subspan(1);
       used = 0;
     }

@@ -97,6 +97,8 @@ class ExpectedMemory {
  private:
   using Block = ExpectedStore::Block;
   struct Large {
+    Large(std::span<std::byte> memory, PageTracker* tracker) : pages(memory, tracker) {}
+
     WrittenPages pages;
     /// By their offsets. Those that nothing has written are absent.
     std::unordered_map<std::uint64_t, Block> blocks;

@@ -211,8 +211,11 @@ void Kernels::launch(const Call& call) {
 
   Board::Time* time = kernel.name != no_kernel ? &board.kernel_times.entries[kernel.name] : nullptr;
   if (kernel.may_wait_for_host) commands_->plain_queues.turn_off();
-  if (!last.has_event && commands_->plain_queues.take(last.queue, call.id)) {
+  const bool needs_event = last.has_event && !commands_->events.goes_unused(call);
+  if (!needs_event && commands_->plain_queues.take(last.queue, call.id)) {
+    if (last.has_event) last.invocation->set({Field::phEvent, 0});
     context_->check(context_->issue(*last.invocation));
+    if (last.has_event) commands_->events.bind(call, 0);
     if (time != nullptr) ++time->runs;
     return;
   }

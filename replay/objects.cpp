@@ -53,7 +53,7 @@ Handle Objects::resolve(HandleType type, Handle recorded) {
   if (type == HandleType::device) return fallback_device;
   if (type == HandleType::event) {
     throw Unsupported(
-        "it uses an event ({:#x}) that no recorded call made, or that was released long before",
+        "it uses an event ({:#x}) that no recorded call made, or that was released before",
         recorded);
   }
   throw Unsupported("it uses a {} ({:#x}) that no recorded call made", name_of(type), recorded);

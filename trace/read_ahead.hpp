@@ -30,6 +30,8 @@ class ReadAhead {
     }
     return &current_.records[at_++];
   }
+  /// The records that follow in the same frame. Valid as long as the latest.
+  std::span<const Call> upcoming() const { return std::span(current_.records).subspan(at_); }
   const std::string& damage() const { return damage_; }
 
  private:

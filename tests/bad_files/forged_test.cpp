@@ -86,7 +86,7 @@ TEST_CASE("an event is kept while the program holds it, and for a while after") 
   };
   CHECK(stop_after(4000, false).empty());
   CHECK(stop_after(5000, true).empty());
-  CHECK_THAT(stop_after(5000, false), ContainsSubstring("released long before"));
+  CHECK_THAT(stop_after(5000, false), ContainsSubstring("released before"));
 }
 
 TEST_CASE("the stand-in notices what a driver would suffer") {
