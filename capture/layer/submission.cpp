@@ -10,6 +10,15 @@
 #include "support/text.hpp"
 
 namespace urr::capture {
+namespace {
+
+/// The map that an unmap ends, or the list's rend().
+auto last_map(std::vector<Mem::Map>& maps, const Native& unmap) {
+  return std::ranges::find(maps.rbegin(), maps.rend(), unmap.get(Field::pMappedPtr),
+                           [](const Mem::Map& item) { return item.range.begin; });
+}
+
+}  // namespace
 
 Submission::Submission(Session& session, Call& call) : session_(&session), call_(&call) {
   std::unique_lock lock(session.mutex);
@@ -110,9 +119,7 @@ void Submission::add_transfer(const Record& transfer) {
 /// The mapped memory is gone once the call is made.
 void Submission::prepare_unmap() {
   auto& maps = session_->mems[call_->given.get(Field::hMem)].maps;
-  const auto map =
-      std::ranges::find(maps.rbegin(), maps.rend(), call_->given.get(Field::pMappedPtr),
-                        [](const Mem::Map& item) { return item.range.begin; });
+  const auto map = last_map(maps, call_->given);
   if (map == maps.rend()) return;
   // The same address may be mapped twice, and nothing says which of the two this ends.
   Ranges written;
@@ -134,8 +141,7 @@ void Submission::note_mapping(CallId id) {
     access_.host_writes_are_undefined = (flags & ur::map_flag::write_invalidate_region) != 0;
   } else if (call_->about.role == Role::unmap) {
     auto& maps = session_->mems[given.get(Field::hMem)].maps;
-    const auto map = std::ranges::find(maps.rbegin(), maps.rend(), given.get(Field::pMappedPtr),
-                                       [](const Mem::Map& item) { return item.range.begin; });
+    const auto map = last_map(maps, given);
     if (map == maps.rend()) return;
     session_->memory.claims().release(map->range, map->call);
     maps.erase(std::next(map).base());
