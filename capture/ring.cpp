@@ -24,6 +24,8 @@ struct RingHeader {
   std::atomic<bool> is_closed;
   std::atomic<Farewell> farewell;
   alignas(64) std::atomic<std::uint64_t> written;
+  /// Less than that while a writer waits for room in the middle of a message.
+  std::atomic<std::uint64_t> written_whole;
   alignas(64) std::atomic<std::uint64_t> consumed;
   /// Futex words, which are 1 while that side sleeps.
   std::atomic<std::uint32_t> reader_sleeps;
@@ -149,7 +151,7 @@ RingWriter::RingWriter(const Descriptor& file)
       slots_(slots_after(*header_, capacity_)) {}
 
 std::uint64_t RingWriter::position() const {
-  return header_->written.load(std::memory_order_relaxed);
+  return header_->written_whole.load(std::memory_order_relaxed);
 }
 
 const Settings& RingWriter::settings() const {
@@ -208,6 +210,7 @@ bool RingWriter::write(std::initializer_list<Bytes> parts) {
     }
   }
   publish();
+  header_->written_whole.store(written_, std::memory_order_relaxed);
   return true;
 }
 
@@ -225,6 +228,7 @@ bool RingWriter::write(const Message& message, Bytes body) {
     std::memcpy(header_->bytes() + place + sizeof message, body.data(), body.size());
   written_ += size;
   publish();
+  header_->written_whole.store(written_, std::memory_order_relaxed);
   // The reader's core had these lines last, and the next lock would wait for each store to them.
   for (prefetched_ = std::max(prefetched_, written_); prefetched_ < written_ + 1024;
        prefetched_ += 64) {

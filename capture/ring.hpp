@@ -61,7 +61,7 @@ class RingWriter {
   bool write(std::initializer_list<Bytes> parts);
   /// The same for a message and its body, which it pads.
   bool write(const Message& message, Bytes body);
-  /// Any thread may call these four.
+  /// Any thread may call these four. The position is where the last whole write ended.
   std::uint64_t position() const;
   std::span<EntrySlot> slots() const { return slots_; }
   bool reader_has_died() const;

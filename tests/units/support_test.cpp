@@ -111,10 +111,13 @@ TEST_CASE("the ring delivers more than it holds, in order, and lets go when its 
     const std::jthread program(
         [&] { writer.write({Bytes(sent).first(3), Bytes(sent).subspan(3)}); });
     for (std::span rest(received); !rest.empty(); rest = rest.subspan(reader->read(rest))) {
+      // A call that another thread begins now must not seem to need a write that may never end.
+      if (rest.size() > 10 << 20) CHECK(writer.position() == 0);
       reader->wait(std::chrono::milliseconds(1));
     }
   }
   CHECK(std::memcmp(received.data(), sent.data(), sent.size()) == 0);
+  CHECK(writer.position() == sent.size());
   reader.reset();
   CHECK_FALSE(writer.write({sent}));
 }

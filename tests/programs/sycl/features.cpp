@@ -143,6 +143,8 @@ URR_CASE(buffer_over_usm_memory, match) {
     {
       Buffer buffer(data.data(), data.size());
       scale(queue, buffer, 10);
+      // The kernel writes the USM in place, so two recordings could catch it at different points.
+      queue.wait();
     }
     multiply_add(queue, data, 2, 2).wait();
     expect_all(data, 42);
