@@ -85,6 +85,8 @@ def replayed_uploads(bench: Bench) -> None:
     )
     for name, values in rates.items():
         bench.show(f"GB/s of {name}", [rate / 1e9 for rate in values])
+    staged = [reading_rate(bench, "staged") / 1e9 for _ in range(bench.rounds)]
+    bench.show("GB/s of unpacking into 64 MiB", staged)
     # A CPU device copies on the cores that unpack, so there the two times add up.
     shares = [
         rate * (1 / copy + 1 / unpack) for copy, unpack, rate in zip(*rates.values(), strict=True)
