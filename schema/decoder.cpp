@@ -99,7 +99,8 @@ void Invocation::fill_field(std::byte* place, const FieldInfo& field, const Reco
     const std::size_t size =
         type.kind == Kind::structure ? release().structs[type.index].size : type.size;
     if (count > limits::array_bytes / std::max<std::size_t>(size, 1)) incomplete(field);
-    std::byte* elements = allocate(count * size);
+    // A release that lacks the count reads one element.
+    std::byte* elements = allocate(std::max<std::uint64_t>(count, 1) * size);
     if (!field.is_output) fill_elements(elements, field, source, count);
     store(place, elements);
   }
