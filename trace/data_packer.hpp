@@ -1,17 +1,18 @@
 #pragma once
 
 #include <functional>
+#include <future>
 
 #include "support/workers.hpp"
 #include "trace/frames.hpp"
 
 namespace urr::trace {
 
-/// Cuts the data stream into frames. It packs one frame on each core, while the frames before those
-/// are written.
+/// Cuts the data stream into frames. Three groups of them, of one frame for each core, are under way
+/// at once: one is filled, one packed and one written.
 class DataPacker {
  public:
-  /// Gets the frames in order, one at a time, on any thread.
+  /// Gets the frames in order, one at a time, on any thread, at any time until the next flush.
   using Sink = std::function<void(const FrameHeader& header, Bytes stored)>;
 
   DataPacker(std::size_t frame_size, Sink sink);
@@ -34,6 +35,8 @@ class DataPacker {
     std::size_t used = 0;
   };
 
+  /// Moves each group on by one stage.
+  void advance();
   void pack_and_write();
 
   std::size_t frame_size_;
@@ -41,7 +44,10 @@ class DataPacker {
   Workers workers_;
   std::uint64_t stream_size_ = 0;
   Group filling_;
+  Group packing_;
   Group packed_;
+  /// Of the last two groups. Its destructor waits for it.
+  std::future<void> work_;
 };
 
 }  // namespace urr::trace

@@ -144,7 +144,7 @@ void Writer::write_built(FrameKind kind, std::uint64_t first) {
 }
 
 void Writer::write_frame(const FrameHeader& header, Bytes stored) {
-  frames_.emplace_back(size_, header.first, header.raw_size,
+  frames_.emplace_back(size(), header.first, header.raw_size,
                        static_cast<std::uint8_t>(header.kind));
   write(bytes_of(header));
   write(stored);

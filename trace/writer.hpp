@@ -11,7 +11,7 @@ struct OpenCall {
   Stamp stamp;
 };
 
-/// Appends to a trace. It holds one batch, two data frames for each core up to 16, and 24 bytes
+/// Appends to a trace. It holds one batch, three data frames for each core up to 16, and 24 bytes
 /// for each frame written.
 /// Every method throws Error if the file cannot be written; what was written still opens.
 class Writer {
@@ -54,7 +54,7 @@ class Writer {
   void write(Bytes bytes);
 
   Descriptor file_;
-  std::uint64_t size_ = 0;
+  std::atomic<std::uint64_t> size_ = 0;
   std::uint64_t batches_ = 0;
   /// No less than the file's size if it were finished now; zero until reserve() has measured it.
   std::uint64_t reserved_ = 0;

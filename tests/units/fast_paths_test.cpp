@@ -111,7 +111,7 @@ TEST_CASE("packed frames come out whole and in order, and a failed write is thro
   packer.flush();
   CHECK(is_right);
   CHECK((received == sent));
-  CHECK_THROWS_WITH(packer.add(sent), "the disk is full");
+  CHECK_THROWS_WITH((packer.add(sent), packer.flush()), "the disk is full");
 }
 
 TEST_CASE("pending commands behave as a sorted set") {
