@@ -3,6 +3,7 @@ add_library(
   address_map.cpp
   assessment.cpp
   backend.cpp
+  backlog.cpp
   bench.cpp
   board.cpp
   bounds.cpp

@@ -14,6 +14,8 @@ using namespace std::chrono_literals;
 /// How long a kernel that may be waiting for the host gets, at first and once it has not ended.
 constexpr auto patience = 3s;
 constexpr auto little_patience = 20ms;
+/// How long a command gets before replay turns to those that may be in front of it.
+constexpr auto head_start = 500ms;
 constexpr std::uint64_t staging_limit = 64 << 20;
 
 }  // namespace
@@ -81,7 +83,7 @@ void Commands::add(const Call& call, Command command) {
   const Command& added = pending_.emplace_hint(pending_.end(), call.id, std::move(command))->second;
 
   if (context_->options.serial && may_wait_for_host_ == 0) {
-    wait(added);
+    wait_alone(added);
   } else if (context_->options.serial) {
     wait_at_most(added, patience);
   }
@@ -104,6 +106,30 @@ void Commands::make_room(std::uint64_t bytes, const Ranges& overwritten) {
 
 void Commands::wait(const Command& command) {
   Board& board = context_->board;
+  auto next = pending_.upper_bound(all_finished_up_to_);
+  const auto is_earlier = [&] { return next != pending_.end() && next->first < command.name.call; };
+  bool is_unclear = false;
+  board.step();
+  // The earlier ones may be on other queues, and then should go on running beside what follows.
+  if (is_earlier() &&
+      !runtime::wait_at_most(context_->runtime, command.event, within_timeout(head_start))) {
+    for (; is_earlier() && !runtime::has_finished(context_->runtime, command.event); ++next) {
+      if (may_wait_for_host_ == 0) {
+        wait_alone(next->second);
+      } else if (!wait_at_most(next->second, patience)) {
+        is_unclear = true;
+      }
+      if (!is_unclear) all_finished_up_to_ = next->first;
+    }
+  }
+  const bool was_unclear =
+      std::exchange(board.waits_for_queues, board.waits_for_queues || is_unclear);
+  wait_alone(command);
+  board.waits_for_queues = was_unclear;
+}
+
+void Commands::wait_alone(const Command& command) {
+  Board& board = context_->board;
   board.awaited = command.name;
   board.step();
   context_->check(context_->runtime.call(
@@ -119,16 +145,19 @@ bool Commands::let_all_finish() {
   return let_finish(all_finished_up_to_, CallId{~std::uint64_t{0}}, false);
 }
 
+std::chrono::milliseconds Commands::within_timeout(std::chrono::milliseconds limit) const {
+  const double timeout = context_->options.timeout;
+  return timeout > 0 ? std::min(limit, std::chrono::milliseconds(static_cast<int>(timeout * 500)))
+                     : limit;
+}
+
 bool Commands::wait_at_most(const Command& command, std::chrono::milliseconds limit) {
   Board& board = context_->board;
   if (pending_.contains(stuck_) &&
       !runtime::has_finished(context_->runtime, pending_[stuck_].event)) {
     limit = little_patience;
   }
-  if (context_->options.timeout > 0) {
-    limit = std::min(limit,
-                     std::chrono::milliseconds(static_cast<int>(context_->options.timeout * 500)));
-  }
+  limit = within_timeout(limit);
   board.awaited = command.name;
   board.step();
   const bool finished = runtime::wait_at_most(context_->runtime, command.event, limit);
@@ -148,10 +177,13 @@ bool Commands::let_kernels_finish(CallId last) {
 }
 
 bool Commands::let_finish(CallId& done, CallId last, bool only_kernels) {
+  bool follows_other = false;
   for (auto at = pending_.upper_bound(done); at != pending_.end() && at->first <= last; ++at) {
-    if (only_kernels && !at->second.runs_kernels) continue;
+    const bool is_other = only_kernels && !at->second.runs_kernels;
+    const bool may_be_held_up = std::exchange(follows_other, is_other);
+    if (is_other) continue;
     if (may_wait_for_host_ == 0) {
-      wait(at->second);
+      may_be_held_up ? wait(at->second) : wait_alone(at->second);
     } else if (!wait_at_most(at->second, patience)) {
       return false;
     }
@@ -234,7 +266,7 @@ void Commands::complete(const fb::Completed& note) {
     }
     context_->board.recorded_nanoseconds.store(unfollowed_nanoseconds + row.end - row.start,
                                                std::memory_order_relaxed);
-    wait(found->second);
+    wait_alone(found->second);
     retire(found->second);
     just_completed_.insert(just_completed_.end(), pending_.extract(found));
   }

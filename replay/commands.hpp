@@ -67,6 +67,8 @@ class Commands {
     const Command* command = find(call);
     return command != nullptr ? command->name : CommandName{call};
   }
+  /// Where the program did not wait. If it takes long, the earlier commands are waited for one by
+  /// one, so that each has its own allowance of time, and one that hangs is named.
   void wait(const Command& command);
   /// Does nothing unless the call's command is in flight.
   void wait_for(CallId call);
@@ -92,6 +94,8 @@ class Commands {
   Events events;
 
  private:
+  void wait_alone(const Command& command);
+  std::chrono::milliseconds within_timeout(std::chrono::milliseconds limit) const;
   bool wait_at_most(const Command& command, std::chrono::milliseconds limit);
   bool let_finish(CallId& done, CallId last, bool only_kernels);
   void add_device_time(const Command& command) const;

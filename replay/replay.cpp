@@ -41,11 +41,19 @@ std::optional<Suspect> find_crash(trace::Reader& reader, const Options& given,
   return std::nullopt;
 }
 
+/// A call that blocks, or a command of replay's own, may be held up by any command in flight.
+bool may_be_held_up(const Board& board) {
+  if (board.waits_for_queues) return true;
+  if (board.awaited.call != CallId::none) return false;
+  const schema::Role role = schema::info(board.function).role;
+  return role != schema::Role::launch && role != schema::Role::build;
+}
+
 std::optional<Suspect> find_failure(trace::Reader& reader, const Options& options,
                                     const SharedBoard& board) {
   const bool is_unclear = board->stop == Verdict::crashed
                               ? !board->has_ended || board->waits_for_queues
-                              : board->stop == Verdict::hung && board->waits_for_queues;
+                              : board->stop == Verdict::hung && may_be_held_up(*board);
   if (is_unclear) return find_crash(reader, options, board);
   return has_failed(*board) ? std::optional(last_activity(board)) : std::nullopt;
 }
@@ -125,9 +133,23 @@ Report replay(trace::Reader& reader, const Options& options) {
 
   Repeats repeats;
   std::list<SharedBoard> runs;
+  Options current = options;
+  const auto run_once = [&] {
+    supervise(reader, current, *runs.emplace_back(reader.summary(), current));
+  };
   const auto run = [&] {
-    const SharedBoard& board = runs.emplace_back(reader.summary(), options);
-    supervise(reader, options, *board);
+    run_once();
+    // Launches without events show no progress, so a queue full of them only looks hung.
+    if (!current.timing && runs.back()->stop == Verdict::hung && runs.back()->waits_for_queues) {
+      const CallId stopped_at = runs.back()->issuing.call;
+      runs.pop_back();
+      current.timing = true;
+      run_once();
+      runs.back()->add_caveat(stopped_at,
+                              "a wait for a whole queue ran out of time here, so replay began "
+                              "again, with timing, and followed each command");
+    }
+    const SharedBoard& board = runs.back();
     if (board->failed_to_save) throw Error("{}", board->stop_reason.text.str());
     repeats.add(board);
   };

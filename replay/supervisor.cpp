@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "replay/backlog.hpp"
 #include "replay/executor.hpp"
 #include "support/text.hpp"
 
@@ -28,7 +29,7 @@ class Child {
  public:
   /// It takes its ends of the pipe, and closes `unused`.
   Child(trace::Reader& reader, const Options& options, Board& board, Peers peers, int unused = -1)
-      : options_(&options), board_(&board) {
+      : reader_(&reader), options_(&options), board_(&board) {
     std::fflush(nullptr);
     std::signal(SIGCHLD, SIG_DFL);
     const pid_t parent = getpid();
@@ -66,6 +67,12 @@ class Child {
     const std::uint64_t steps = board_->steps;
     const bool has_moved = std::exchange(steps_, steps) != steps || board_->waits_for_peer;
     idle_ticks_ = has_moved ? 0 : idle_ticks_ + 1;
+    if (has_moved) backlog_.reset();
+    if (!backlog_ && idle_ticks_ * tick_milliseconds > allowed_seconds() * 1000) {
+      backlog_ = options_->timeout > 0 ? 0 : find_backlog();
+      // The backend may have moved on while the trace was read.
+      return true;
+    }
     const double limit = allowed_seconds();
     if (idle_ticks_ * tick_milliseconds <= limit * 1000) return true;
     end();
@@ -81,8 +88,20 @@ class Child {
   }
 
  private:
+  /// Where the program did not wait, replay has yet to come to the times of the commands in flight.
+  /// A wait for one of them follows those for the earlier ones, but any other step may be behind
+  /// all.
+  double find_backlog() const {
+    const CallId reached = board_->issuing.call;
+    const CallId awaited = board_->awaited.call;
+    return awaited != CallId::none && !board_->waits_for_queues
+               ? backlog_seconds(*reader_, reached, awaited, awaited)
+               : backlog_seconds(*reader_, reached, CallId::none, reached);
+  }
+
   double allowed_seconds() const {
-    const double recorded = static_cast<double>(board_->recorded_nanoseconds) / 1e9;
+    const double recorded =
+        std::max(static_cast<double>(board_->recorded_nanoseconds) / 1e9, backlog_.value_or(0));
     const double usual =
         options_->timeout > 0 ? options_->timeout : default_timeout + slowdown_allowed * recorded;
     return board_->is_compiling ? std::max(usual, compiling_timeout) : usual;
@@ -99,12 +118,15 @@ class Child {
     waitpid(std::exchange(process_, 0), nullptr, 0);
   }
 
+  trace::Reader* reader_;
   const Options* options_;
   Board* board_;
   pid_t process_ = 0;
   Descriptor handle_;
   std::uint64_t steps_ = 0;
   double idle_ticks_ = 0;
+  /// In recorded seconds, once this step has used up its own allowance.
+  std::optional<double> backlog_;
 };
 
 void run_to_end(Child& child, const Options& options, const Board& board, Child* reference) {

@@ -161,10 +161,13 @@ void UploadStream::release_oldest() {
 }
 
 void UploadStream::wait_for(const Piece& piece) {
-  // The program did not wait here, so a failure may be an earlier command's.
-  const bool was_unclear = std::exchange(context_->board.waits_for_queues, true);
-  commands_->wait({.name = {piece.call}, .event = piece.event});
-  context_->board.waits_for_queues = was_unclear;
+  try {
+    commands_->wait({.name = {piece.call}, .event = piece.event});
+  } catch (const BackendFailure&) {
+    // The program did not wait here, so the failure may be an earlier command's.
+    context_->board.waits_for_queues = true;
+    throw;
+  }
 }
 
 UploadStream::Piece& UploadStream::next_piece() {

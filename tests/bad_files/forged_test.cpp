@@ -4,10 +4,12 @@
 
 #include <filesystem>
 
+#include "replay/backlog.hpp"
 #include "replay/build_options.hpp"
 #include "tests/bad_files/forgery.hpp"
 #include "tests/bad_files/stand_in.hpp"
 #include "tests/bad_files/touch.hpp"
+#include "trace/completions.hpp"
 
 namespace urr::tests {
 namespace {
@@ -87,6 +89,27 @@ TEST_CASE("an event is kept while the program holds it, and for a while after") 
   CHECK(stop_after(4000, false).empty());
   CHECK(stop_after(5000, true).empty());
   CHECK_THAT(stop_after(5000, false), ContainsSubstring("released before"));
+}
+
+TEST_CASE("a backlog has the times of the commands that were still in flight") {
+  LooseTrace loose;
+  const auto add_call = [&] { loose.records.push_back(make_call(F::urQueueFlush, {})); };
+  const auto complete = [&](std::uint64_t call, std::uint64_t seconds) {
+    const trace::Completion row{CallId{call}, true, 5, 5 + seconds * 1'000'000'000};
+    loose.records.push_back(make_note([&](auto& builder) {
+      return fb::CreateCompleted(builder,
+                                 builder.CreateVector(trace::encode_completions({&row, 1})));
+    }));
+  };
+  add_call();
+  complete(1, 1);
+  for (int call = 2; call <= 5; ++call) add_call();
+  for (const std::uint64_t call : {2, 3, 5}) complete(call, 1 << call);
+  const MemoryFile file;
+  loose.write(file.duplicate());
+  trace::Reader reader(file.path());
+  CHECK(urr::replay::backlog_seconds(reader, CallId{4}, CallId::none, CallId{4}) == 4 + 8);
+  CHECK(urr::replay::backlog_seconds(reader, CallId{4}, CallId{3}, CallId{3}) == 8);
 }
 
 TEST_CASE("the stand-in notices what a driver would suffer") {

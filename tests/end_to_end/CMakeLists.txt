@@ -10,7 +10,7 @@ urr_add_tests(
   SOURCES bench_test.cpp cases_test.cpp commands_test.cpp culprit_test.cpp harness.cpp
           background.cpp mishaps_test.cpp processes_test.cpp ranks_test.cpp size_limit_test.cpp
           hashing_test.cpp large_data_test.cpp options_test.cpp recording_test.cpp
-          tolerance_test.cpp verdicts_test.cpp windows_test.cpp
+          tolerance_test.cpp verdicts_test.cpp watchdog_test.cpp windows_test.cpp
   LIBRARIES nlohmann_json::nlohmann_json)
 target_precompile_headers(end_to_end_tests PRIVATE <catch2/catch_test_macros.hpp>
                           <catch2/generators/catch_generators.hpp>

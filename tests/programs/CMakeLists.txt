@@ -15,8 +15,8 @@ if(URR_CAN_MAKE_SPIRV)
   add_executable(ur_cases ur/buffers.cpp ur/command_buffers.cpp ur/main.cpp ur/native.cpp
                           ur/numbers.cpp ur/processes.cpp ur/programs.cpp ur/queries.cpp
                           ur/queues.cpp ur/recorder.cpp ur/usm.cpp ur/windows.cpp)
-  urr_add_spirv_modules(ur_cases ur/callee.cl ur/caller.cl ur/constants.cl ur/images.cl
-                        ur/numbers.cl ur/spinning.cl ur/variable.cl)
+  urr_add_spirv_modules(ur_cases ur/callee.cl ur/caller.cl ur/churning.cl ur/constants.cl
+                        ur/images.cl ur/numbers.cl ur/spinning.cl ur/variable.cl)
   # The cases spend their time in the driver, so optimising them only slows the build.
   target_compile_options(ur_cases PRIVATE -O0)
   target_link_libraries(ur_cases PRIVATE urr_bare Threads::Threads)

@@ -23,6 +23,25 @@ URR_CASE(chain_on_device_memory, match) {
   expect_each(session.read(data), [](Word i) { return 4 * i + 6; });
 }
 
+/// Some seconds of short kernels, and then an upload of many pages, with no wait between them.
+URR_CASE(upload_behind_backlog, special) {
+  static constexpr unsigned char spirv[] = {
+#include "churning.spv.inc"
+  };
+  const Session session;
+  const Program program = session.make_program(spirv);
+  check(urProgramBuild(session.context, program, nullptr));
+  const Kernel churn = session.make_kernel("churn", program);
+  const Words words = counting(1 << 16);
+  const Usm data = session.allocate(UR_USM_TYPE_DEVICE, words.size());
+  const Usm rounds = session.allocate(UR_USM_TYPE_DEVICE, 1);
+  session.run("iota", 1, rounds, 256);
+  set_arguments(churn, data, rounds);
+  for (int round = 0; round < 80; ++round) launch(session.queue, churn, 1);
+  copy(session.queue, data.data(), words.data(), words.size());
+  expect_each(session.read(data), [](Word i) { return i; });
+}
+
 URR_CASE(same_values_written_again, match) {
   const Session session;
   for (const auto type : {UR_USM_TYPE_DEVICE, UR_USM_TYPE_SHARED}) {
