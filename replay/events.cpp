@@ -65,9 +65,13 @@ void Events::release(Handle recorded) {
   Objects& objects = context_->objects;
   if (objects.release(HandleType::event, recorded) != 0) return;
   let_go_.emplace_back(recorded, objects.resolve(HandleType::event, recorded));
+  ++times_let_go_[recorded];
   if (let_go_.size() <= most_let_go) return;
   const auto [oldest, live] = let_go_.front();
   let_go_.pop_front();
+  const auto times = times_let_go_.find(oldest);
+  if (--times->second != 0) return;
+  times_let_go_.erase(times);
   if (objects.unbind(HandleType::event, oldest, live)) give_back(live);
 }
 

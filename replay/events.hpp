@@ -34,6 +34,9 @@ class Events {
   CallId unused_{};
   /// Recorded and live handles, the oldest first.
   std::deque<std::pair<Handle, Handle>> let_go_;
+  /// How often each recorded handle stands there. Both handles may be reused, so only the last
+  /// counts.
+  std::unordered_map<Handle, std::size_t> times_let_go_;
 };
 
 }  // namespace urr::replay

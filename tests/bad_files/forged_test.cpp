@@ -64,7 +64,7 @@ TEST_CASE("the kept traces replay to their ends on the stand-in") {
 }
 
 TEST_CASE("an event is kept while the program holds it, and for a while after") {
-  const auto stop_after = [](Handle others, bool is_held) {
+  const auto stop_after = [](Handle others, bool is_held, Handle again_after = 0) {
     LooseTrace loose = kept_trace("buffer_write_fill_copy_read");
     const LooseRecord& created = call_to(loose, F::urQueueCreate);
     const Handle queue = created.call().get(phQueue);
@@ -77,6 +77,9 @@ TEST_CASE("an event is kept while the program holds it, and for a while after") 
       add(F::urEnqueueEventsWait, {{hQueue, queue}, {phEvent, &event}});
       if (event == first && is_held) add(F::urEventRetain, {{hEvent, event}});
       add(F::urEventRelease, {{hEvent, event}});
+      if (again_after == 0 || event != first + again_after) continue;
+      add(F::urEventRetain, {{hEvent, first}});
+      add(F::urEventRelease, {{hEvent, first}});
     }
     add(F::urEnqueueEventsWait,
         {{hQueue, queue}, {numEventsInWaitList, 1}, {phEventWaitList, &first}});
@@ -89,6 +92,9 @@ TEST_CASE("an event is kept while the program holds it, and for a while after") 
   CHECK(stop_after(4000, false).empty());
   CHECK(stop_after(5000, true).empty());
   CHECK_THAT(stop_after(5000, false), ContainsSubstring("released before"));
+  // The same pair of handles is let go again, as with pooled events, and the while starts anew.
+  CHECK(stop_after(5000, false, 4000).empty());
+  CHECK_THAT(stop_after(5000, false, 500), ContainsSubstring("released before"));
 }
 
 TEST_CASE("a backlog has the times of the commands that were still in flight") {
