@@ -1,5 +1,6 @@
 #include "replay/expected.hpp"
 
+#include <bitset>
 #include <cstring>
 
 #include "support/fast_paths.hpp"
@@ -12,6 +13,10 @@ using Piece = Block::Piece;
 
 constexpr std::uint64_t block_size = ExpectedStore::block_size;
 constexpr std::uint64_t largest_small_memory = 512;
+/// Changes are recorded, and differences found, in such cells.
+constexpr std::uint64_t cell_size = 256;
+/// Blocks get no parity while those that are put away hold more than this.
+constexpr std::uint64_t parity_room = 64 << 20;
 /// With more, a block's pieces would take much of the room that they save.
 constexpr std::size_t most_pieces = 512;
 
@@ -32,6 +37,61 @@ bool are_scattered(std::span<const Piece> pieces) {
 bool has_hash(const Block& block, const std::byte* bytes) {
   const trace::Hash found = trace::hash(bytes, block.size);
   return found.low == block.hash.low && found.high == block.hash.high;
+}
+
+/// The shortest row in which no two of the ranges share a column, or zero. The next changes are
+/// likely to have the same pattern, and a prime suits most strides.
+std::uint16_t row_size_for(const Ranges& lost) {
+  for (const std::uint64_t cells : {3, 5, 7, 11, 13, 17}) {
+    std::bitset<17> columns;
+    std::uint64_t count = 0;
+    for (const Range range : lost) {
+      for_each_part(range, cell_size, [&](Range cell) {
+        columns.set(cell.begin / cell_size % cells);
+        ++count;
+      });
+    }
+    if (columns.count() == count) return cells * cell_size;
+  }
+  return 0;
+}
+
+/// XORs all rows of the block into its parity.
+void add_rows(Block& block) {
+  using Lane = std::uint64_t __attribute__((vector_size(16)));
+  const std::byte* bytes = block.bytes.get();
+  std::byte* parity = block.parity.data();
+  const std::size_t row_size = block.parity.size();
+  // Several rows at a time spare most of the stores.
+  constexpr std::size_t rows = 4;
+  std::size_t left = block.size;
+  for (; left >= rows * row_size; left -= rows * row_size, bytes += rows * row_size) {
+    for (std::size_t at = 0; at < row_size; at += sizeof(Lane)) {
+      const auto in_row = [&](std::size_t row) { return load<Lane>(bytes + row * row_size + at); };
+      store(parity + at, load<Lane>(parity + at) ^ in_row(0) ^ in_row(1) ^ in_row(2) ^ in_row(3));
+    }
+  }
+  for (std::size_t count = 0; left != 0; left -= count, bytes += count) {
+    count = std::min(left, row_size);
+    std::size_t at = 0;
+    for (; at + sizeof(Lane) <= count; at += sizeof(Lane)) {
+      store(parity + at, load<Lane>(parity + at) ^ load<Lane>(bytes + at));
+    }
+    for (; at < count; ++at) parity[at] ^= bytes[at];
+  }
+}
+
+/// Right only if no two lost bytes share a column and all others are right. The hash will tell.
+void restore(Block& block, const Ranges& lost) {
+  if (lost.empty()) return;
+  add_rows(block);
+  for (const Range range : lost) {
+    for_each_part(range, block.parity.size(), [&](Range part) {
+      const std::byte* change = &block.parity[part.begin % block.parity.size()];
+      std::byte* bytes = &block.bytes[part.begin];
+      std::transform(bytes, bytes + part.size(), change, bytes, std::bit_xor());
+    });
+  }
 }
 
 Piece from(Piece piece, std::uint32_t begin) {
@@ -72,7 +132,7 @@ std::uint64_t ExpectedStore::usual_room() {
   return use == FastPathUse::all ? 0 : 32 << 20;
 }
 
-std::byte* ExpectedStore::open(Block& block, const std::byte* likely) {
+std::byte* ExpectedStore::open(Block& block, const std::byte* likely, const Ranges& lost) {
   if (block.bytes) {
     at_hand_.splice(at_hand_.begin(), at_hand_, block.place);
     return block.bytes.get();
@@ -81,10 +141,15 @@ std::byte* ExpectedStore::open(Block& block, const std::byte* likely) {
   block.bytes = std::make_unique_for_overwrite<std::byte[]>(block.size);
   block.place = at_hand_.insert(at_hand_.begin(), &block);
   at_hand_bytes_ += block.size;
-  const bool may_copy = likely != nullptr && !block.pieces.empty();
-  if (may_copy) std::memcpy(block.bytes.get(), likely, block.size);
+  const bool may_copy =
+      likely != nullptr && !block.pieces.empty() && lost.bytes() <= block.parity.size();
+  if (may_copy) {
+    std::memcpy(block.bytes.get(), likely, block.size);
+    restore(block, lost);
+  }
   if (!may_copy || !has_hash(block, block.bytes.get())) rebuild(block);
-  scrap_bytes_ -= std::exchange(block.scraps, {}).size();
+  if (!block.pieces.empty() && !lost.empty()) block.row_size = row_size_for(lost);
+  scrap_bytes_ -= std::exchange(block.scraps, {}).size() + std::exchange(block.parity, {}).size();
   return block.bytes.get();
 }
 
@@ -117,14 +182,18 @@ void ExpectedStore::put_away(Block& block) {
   }
   block.scraps.shrink_to_fit();
   block.pieces.shrink_to_fit();
-  scrap_bytes_ += block.scraps.size();
+  if (block.row_size != 0 && scrap_bytes_ < parity_room) {
+    block.parity.resize(block.row_size);
+    add_rows(block);
+  }
+  scrap_bytes_ += block.scraps.size() + block.parity.size();
   at_hand_bytes_ -= block.size;
   at_hand_.erase(block.place);
   block.bytes.reset();
 }
 
 void ExpectedStore::clear(Block& block) {
-  scrap_bytes_ -= block.scraps.size();
+  scrap_bytes_ -= block.scraps.size() + block.parity.size();
   if (block.bytes) {
     at_hand_bytes_ -= block.size;
     at_hand_.erase(block.place);
@@ -149,9 +218,27 @@ Block* ExpectedMemory::find(std::uint64_t offset) const {
   return found != large_->blocks.end() ? &found->second : nullptr;
 }
 
+void ExpectedMemory::foresee(Ranges overwritten) {
+  if (large_) large_->overwritten = std::move(overwritten);
+}
+
+std::byte* ExpectedMemory::open(Block& block, std::uint64_t start, bool is_unchanged) {
+  if (block.bytes) return store_->open(block);
+  const Ranges& all = large_->overwritten;
+  const Range whole{start, start + block.size};
+  Ranges lost;
+  for (auto at = std::ranges::upper_bound(all, start, {}, &Range::end);
+       at != all.end() && at->begin < whole.end; ++at) {
+    const Range part = at->clipped(whole);
+    lost.append({part.begin - start, part.end - start});
+  }
+  return store_->open(block, is_unchanged || !lost.empty() ? memory() + start : nullptr, lost);
+}
+
 Bytes ExpectedMemory::in_one_block(Range range) {
   const std::byte* bytes = small_ ? small_.get() : store_->filled_.data();
-  if (Block* block = find(range.begin)) bytes = store_->open(*block);
+  if (Block* block = find(range.begin))
+    bytes = open(*block, round_down(range.begin, block_size), false);
   return {bytes + range.begin % block_size, range.size()};
 }
 
@@ -183,7 +270,7 @@ void ExpectedMemory::set(std::uint64_t offset, Bytes bytes, schema::Extents sour
     Block& block = large_->blocks[start];
     block.size = std::min(block_size, memory_.size() - start);
     if (part.size() == block.size && !block.bytes) store_->clear(block);
-    std::byte* held = store_->open(block, is_unchanged ? memory() + start : nullptr);
+    std::byte* held = open(block, start, is_unchanged);
     std::memcpy(held + (part.begin - start), &bytes[part.begin - offset], part.size());
 
     auto at = static_cast<std::uint32_t>(part.begin - start);
@@ -229,7 +316,6 @@ Ranges ExpectedMemory::take_differences(const Ranges& within) {
                            piece.size()) != 0;
       };
       if (!differs(part)) return;
-      constexpr std::uint64_t cell_size = 256;
       for_each_part(part, cell_size, [&](Range cell) {
         if (differs(cell)) differences.append(cell);
       });

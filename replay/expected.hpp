@@ -27,8 +27,9 @@ class ExpectedStore {
  private:
   friend class ExpectedMemory;
 
-  /// Brings it to hand. The `likely` bytes, if given, spare reading the trace where they are right.
-  std::byte* open(Block& block, const std::byte* likely = nullptr);
+  /// Brings it to hand. The `likely` bytes, if given, spare reading the trace where they are right
+  /// but for the `lost` ranges of the block.
+  std::byte* open(Block& block, const std::byte* likely = nullptr, const Ranges& lost = {});
   void rebuild(const Block& block);
   void put_away(Block& block);
   /// It holds the fill again.
@@ -61,6 +62,8 @@ struct ExpectedStore::Block {
   std::uint32_t size = 0;
   /// It was put together from so many frames that it keeps its small pieces.
   bool is_scattered = false;
+  /// Of its parity. Zero until a device has changed a little of it while it was put away.
+  std::uint16_t row_size = 0;
   /// They ascend, and the fill lies between them.
   std::vector<Piece> pieces;
   /// While it is at hand.
@@ -69,6 +72,8 @@ struct ExpectedStore::Block {
   /// While it is not: its hash, and the pieces that it keeps, end to end.
   trace::Hash hash{};
   std::vector<std::byte> scraps;
+  /// The XOR of its rows, or empty. It gives back a few bytes from all the others.
+  std::vector<std::byte> parity;
 };
 
 /// What one allocation of host or shared USM should hold, and the means to find where it does not.
@@ -90,6 +95,9 @@ class ExpectedMemory {
   /// around them most likely holds what was expected until now. The caller must call suspect().
   void set(std::uint64_t offset, Bytes bytes, schema::Extents source, bool is_unchanged);
 
+  /// Until the next call, these are where a device has most likely overwritten what is expected.
+  void foresee(Ranges overwritten);
+
   /// As those of Shadow.
   Ranges take_differences(const Ranges& within);
   void suspect(const Ranges& ranges);
@@ -102,9 +110,11 @@ class ExpectedMemory {
     WrittenPages pages;
     /// By their offsets. Those that nothing has written are absent.
     std::unordered_map<std::uint64_t, Block> blocks;
+    Ranges overwritten;
   };
 
   Block* find(std::uint64_t offset) const;
+  std::byte* open(Block& block, std::uint64_t start, bool is_unchanged);
   Bytes in_one_block(Range range);
 
   ExpectedStore* store_;

@@ -53,6 +53,9 @@ void HostUsm::apply(const fb::Change& note) {
     throw trace::Damaged("a note names host-visible memory that is not allocated");
   }
   const Ranges offsets = examined.shifted(-allocation->recorded.begin);
+  if (note.writer() != fb::Writer::host) {
+    allocation->expected->foresee(contents.ranges().shifted(-allocation->recorded.begin));
+  }
   switch (note.writer()) {
     case fb::Writer::host: return write_host_changes(allocation, contents);
     case fb::Writer::device:
@@ -88,6 +91,7 @@ void HostUsm::expect(const AllocationPointer& allocation, Contents& contents, bo
     context_->board.step();
   });
   const Ranges changed = contents.ranges().shifted(-base);
+  expected.foresee({});
   expected.suspect(changed);
   if (!context_->addresses.relocates_memory()) return;
   for (const Range run : changed) {

@@ -159,6 +159,34 @@ TEST_CASE("expected contents are those of a plain copy, however little of them i
   CHECK(store.held_bytes() == 0);
 }
 
+TEST_CASE("a device's sparse changes read nothing again, and a stray write beside them is seen") {
+  static const DataTrace trace(15 * mebibyte);
+  Blob memory(trace.data.begin(), trace.data.begin() + 14 * mebibyte + 1000);
+  Reader reader(trace.file.path());
+  ExpectedStore store(reader, std::byte{0}, mebibyte);
+  ExpectedMemory expected(store, memory, nullptr);
+  const Extent all{0, memory.size()};
+  expected.set(0, memory, {&all, 1}, false);
+  const auto change_column = [&](std::uint64_t column, std::uint64_t pitch) {
+    Ranges changed;
+    for (std::uint64_t at = column; at + 256 <= memory.size(); at += pitch) {
+      changed.append({at, at + 256});
+      for (std::byte& byte : std::span(memory).subspan(at, 8)) byte = ~byte;
+    }
+    expected.foresee(changed);
+    for (const Range run : changed) expected.set(run.begin, {&memory[run.begin], 256}, {}, false);
+    expected.foresee({});
+    return expected.take_differences(expected.whole());
+  };
+  CHECK(change_column(0, 4096).empty());
+  CHECK(bytes_read_by([&] { CHECK(change_column(256, 4096).empty()); }) < 1024);
+  // The parity has 17 columns. The stray byte shares one with a changed cell, and then all do.
+  memory[17 * 256] ^= std::byte{1};
+  CHECK(change_column(0, 4096) == Ranges(Range{17 * 256, 18 * 256}));
+  memory[17 * 256] ^= std::byte{1};
+  CHECK(change_column(0, 17 * 256).empty());
+}
+
 TEST_CASE("expected contents take a bounded room, and agreeing with them reads nothing") {
   DataTrace trace(6 * mebibyte);
   Reader reader(trace.file.path());
