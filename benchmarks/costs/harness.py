@@ -52,10 +52,11 @@ class Bench:
             child = subprocess.Popen(words, stdout=log, stderr=log, env=environment)
             _, child.returncode, usage = os.wait4(child.pid, 0)
             whole = time.monotonic() - start
-        output = self.log.read_bytes()
         if child.returncode != 0:
-            sys.exit(f"{command} failed: {output[-2000:].decode(errors='replace')}")
-        loop = re.search(rb"seconds (\d+\.\d+)", output)
+            sys.exit(f"{command} failed: {self.log.read_text(errors='replace')[-2000:]}")
+        # Line by line, as a peer's log is large, and this process's peak passes to its children.
+        with self.log.open("rb") as lines:
+            loop = next(filter(None, map(re.compile(rb"seconds (\d+\.\d+)").search, lines)), None)
         return Run(float(loop[1]) if loop else whole, whole, usage.ru_maxrss << 10)
 
     def recording(self, program: Command, *options: str) -> Command:

@@ -81,7 +81,10 @@ class Suites(unittest.TestCase):
     def test_one_trace_keeps_its_own_report(self):
         self.add("one", "a.urr")
         alone = json.loads(self.replay("a.urr", "--json", "--no-timing").stdout)
-        self.assertEqual(alone, self.judge(".", "--no-timing")["traces"][0]["report"])
+        in_suite = self.judge(".", "--no-timing")["traces"][0]["report"]
+        for report in (alone, in_suite):
+            self.assertGreater(report.pop("wall_ns"), report.pop("compile_ns"))
+        self.assertEqual(alone, in_suite)
 
     def test_a_trace_that_fails_in_any_way_does_not_stop_the_rest(self):
         self.add("chain", "a.urr")

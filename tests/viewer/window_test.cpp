@@ -387,7 +387,7 @@ TEST_CASE("a replay that hangs shows its progress, and cancelling ends all its p
              ContainsSubstring("gave no report") && ContainsSubstring("--no-such-option"));
 }
 
-TEST_CASE("a bench against a saved baseline marks each launch of the kernel that regressed") {
+TEST_CASE("a bench against a saved baseline marks the kernel that regressed") {
   const Sandbox sandbox;
   sandbox.record(ur_case("chain_on_device_memory"));
   Desk desk(sandbox);
@@ -400,21 +400,23 @@ TEST_CASE("a bench against a saved baseline marks each launch of the kernel that
   CHECK(desk.pixels(launch(sandbox, 1), Place::queue, theme().error) == 0);
   desk.window.findings().save_report(desk.path("old.json"));
 
-  // The planted fault: one kernel was far faster in the baseline, and all else far slower.
+  // All was far slower in the baseline, but a stand-in adds 100 s to the first launch.
   Json baseline = Json::parse(read_file(sandbox.path("old.json")));
   for (const char* list : {"kernels", "totals"}) {
     for (Json& timing : baseline.at(list)) {
-      timing["best_ns"] =
-          timing["best_ns"].get<double>() * (timing.value("name", "") == "add" ? 1e-4 : 1e4);
+      timing["best_ns"] = timing["best_ns"].get<double>() * 1e4;
       for (Json& sample : timing["samples_ns"]) sample = timing["best_ns"];
     }
   }
   write_file(sandbox.path("old.json"), baseline.dump());
+  const Environment planted = with_fault("late-first-launch");
+  for (const auto& [variable, value] : planted) setenv(variable.c_str(), value.c_str(), 1);
   bench({"--baseline", desk.path("old.json")});
-  CHECK(desk.cell("findings", 0, 0) + " " + desk.cell("findings", 0, 2) == "regression add");
+  for (const auto& [variable, value] : planted) unsetenv(variable.c_str());
+  CHECK(desk.cell("findings", 0, 0) + " " + desk.cell("findings", 0, 2) == "regression iota");
   for (std::size_t index = 0; index < 5; ++index) {
     CHECK((desk.pixels(launch(sandbox, index), Place::queue, theme().error) > 100) ==
-          (index % 2 == 1));
+          (index == 0));
   }
 }
 
