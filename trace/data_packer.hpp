@@ -8,8 +8,8 @@
 
 namespace urr::trace {
 
-/// Cuts the data stream into frames. Three groups of them, of one frame for each core, are under way
-/// at once: one is filled, one packed and one written.
+/// Cuts the data stream into frames. Three groups of them, of one frame for each core, are under
+/// way at once: one is filled, one packed and one written.
 class DataPacker {
  public:
   /// Gets the frames in order, one at a time, on any thread, at any time until the next flush.

@@ -1,5 +1,6 @@
 """Runs commands in interleaved rounds, and judges medians of their ratios."""
 
+import argparse
 import os
 import re
 import statistics
@@ -95,3 +96,23 @@ class Bench:
 
 def loop_ratios(runs: Sequence[Run], base: Sequence[Run]) -> list[float]:
     return [run.loop / other.loop for run, other in zip(runs, base, strict=True)]
+
+
+Rows = Mapping[str, Callable[[Bench], None]]
+
+
+def add_options(parser: argparse.ArgumentParser, rows: Rows, rounds: int) -> None:
+    def row(name: str) -> str:
+        if name not in rows:
+            raise argparse.ArgumentTypeError(f"no row is named {name}; there are {', '.join(rows)}")
+        return name
+
+    def count(text: str) -> int:
+        if int(text) < 1:
+            raise argparse.ArgumentTypeError("it must be at least 1")
+        return int(text)
+
+    parser.add_argument("rows", nargs="*", type=row, metavar="ROW", help=f"of: {', '.join(rows)}")
+    parser.add_argument("--rounds", type=count, default=rounds)
+    parser.add_argument("--scale", type=count, default=1, help="multiplies each row's size")
+    parser.add_argument("--folder", type=Path, help="on the disk that traces are written to")

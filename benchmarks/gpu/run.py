@@ -15,7 +15,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from benchmarks.costs.harness import BUILD, URR, WORKLOADS, Bench
+from benchmarks.costs.harness import BUILD, URR, WORKLOADS, Bench, add_options
 from benchmarks.gpu import rows
 
 ROOT = BUILD.parent
@@ -75,19 +75,12 @@ def main() -> int:
     verbs = parser.add_subparsers(dest="verb", required=True)
     verbs.add_parser("prepare").add_argument("folder", type=Path)
     measuring = verbs.add_parser("measure")
-    measuring.add_argument("rows", nargs="*", metavar="ROW", help=f"of: {', '.join(ROWS)}")
-    measuring.add_argument("--rounds", type=int, default=5)
-    measuring.add_argument("--scale", type=int, default=1, help="multiplies each row's size")
-    measuring.add_argument("--folder", type=Path, help="on the disk that traces are written to")
+    add_options(measuring, ROWS, rounds=5)
     measuring.add_argument("--here", action="store_true", help="use the environment's own device")
     options = parser.parse_args()
     if options.verb == "prepare":
         prepare(options.folder)
         return 0
-    if unknown := [name for name in options.rows if name not in ROWS]:
-        parser.error(f"no row is named {unknown[0]}; there are {', '.join(ROWS)}")
-    if options.rounds < 1 or options.scale < 1:
-        parser.error("--rounds and --scale must be at least 1")
 
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         if not options.here:

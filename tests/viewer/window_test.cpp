@@ -415,8 +415,7 @@ TEST_CASE("a bench against a saved baseline marks the kernel that regressed") {
   for (const auto& [variable, value] : planted) unsetenv(variable.c_str());
   CHECK(desk.cell("findings", 0, 0) + " " + desk.cell("findings", 0, 2) == "regression iota");
   for (std::size_t index = 0; index < 5; ++index) {
-    CHECK((desk.pixels(launch(sandbox, index), Place::queue, theme().error) > 100) ==
-          (index == 0));
+    CHECK((desk.pixels(launch(sandbox, index), Place::queue, theme().error) > 100) == (index == 0));
   }
 }
 
