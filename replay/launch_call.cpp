@@ -1,5 +1,7 @@
 #include "replay/launch_call.hpp"
 
+#include <utility>
+
 namespace urr::replay {
 namespace {
 
