@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runtime/events.hpp"
 #include "runtime/waiting.hpp"
 #include "trace/completions.hpp"
 
@@ -55,7 +56,7 @@ Result Commands::enqueue_part(const Call& whole, Function function, Frame& part,
   if (command.earlier_events.empty() || command.times_each_part) {
     command.earlier_events.push_back(previous);
   } else {
-    context_->runtime.call(Function::urEventRelease, {{Field::hEvent, previous}});
+    runtime::release_event(context_->runtime, previous);
   }
   return result;
 }
@@ -232,9 +233,7 @@ void Commands::retire(Command& command) {
     ++command.time->runs;
     if (context_->options.timing) add_device_time(command);
   }
-  const auto release = [&](Handle event) {
-    context_->runtime.call(Function::urEventRelease, {{Field::hEvent, event}});
-  };
+  const auto release = [&](Handle event) { runtime::release_event(context_->runtime, event); };
   if (command.event != 0) release(std::exchange(command.event, 0));
   std::ranges::for_each(std::exchange(command.earlier_events, {}), release);
   if (command.host.writes.empty()) command.host.staging.reset();

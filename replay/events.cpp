@@ -1,5 +1,6 @@
 #include "replay/events.hpp"
 
+#include "runtime/events.hpp"
 #include "support/fast_paths.hpp"
 
 namespace urr::replay {
@@ -20,7 +21,7 @@ Events::Events(Context& context)
       drops_unused_(!keeps_transfers_ && takes_fast_path(FastPath::calls)) {}
 
 void Events::give_back(Handle live) const {
-  if (live != 0) context_->runtime.call(Function::urEventRelease, {{Field::hEvent, live}});
+  if (live != 0) runtime::release_event(context_->runtime, live);
 }
 
 bool Events::goes_unused(const Call& call) {
@@ -49,7 +50,7 @@ void Events::bind(const Call& call, Handle live) {
     objects.unbind(HandleType::event, recorded, 0);
     return;
   }
-  context_->runtime.call(Function::urEventRetain, {{Field::hEvent, live}});
+  runtime::retain_event(context_->runtime, live);
   // So many that the program's releases never use them up.
   constexpr int for_ever = 1 << 30;
   const bool is_kept = keeps_transfers_ && info(call.function()).role != Role::launch;

@@ -1,5 +1,6 @@
 #include "replay/upload_stream.hpp"
 
+#include "runtime/events.hpp"
 #include "runtime/waiting.hpp"
 #include "support/fast_paths.hpp"
 
@@ -151,7 +152,7 @@ void UploadStream::release_oldest() {
   lock.unlock();
   context_->unpacker.wait(oldest.job);
   if (oldest.event != 0) {
-    context_->runtime.call(Function::urEventRelease, {{Field::hEvent, oldest.event}});
+    runtime::release_event(context_->runtime, oldest.event);
   }
   lock.lock();
   pieces_.pop_front();
@@ -205,7 +206,7 @@ void UploadStream::issue(const Call& call, const Invocation& whole, Command& com
                 {info(call.function()).blocking, false}});
       context_->check(commands_->enqueue_part(call, call.function(), frame, command));
     }
-    context_->runtime.call(Function::urEventRetain, {{Field::hEvent, command.event}});
+    runtime::retain_event(context_->runtime, command.event);
     is_last = piece.range.end == piece.whole.end;
     const std::lock_guard lock(mutex_);
     piece.event = command.event;
