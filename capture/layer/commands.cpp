@@ -11,6 +11,8 @@ namespace {
 
 /// A program that never waits would keep every event alive, so after this many it is polled.
 constexpr std::size_t poll_interval = 256;
+/// Under --max-size, a note that does not fit ends the trace, so a long one would waste much room.
+constexpr std::size_t rows_in_a_note = 256;
 /// The list keeps them alive.
 constexpr std::size_t most_unindexed_queues = 256;
 
@@ -232,9 +234,13 @@ void Commands::finish(std::vector<CommandKey> keys, bool awaited_by_urr) {
     }
     runtime::release_event(*runtime_, command.event);
   }
-  Builder builder;
-  const auto encoded = trace::encode_completions(rows);
-  journal_->note(builder, fb::CreateCompletedDirect(builder, &encoded, awaited_by_urr));
+  for (std::span rest(rows); !rest.empty();) {
+    const auto part = rest.first(std::min(rest.size(), rows_in_a_note));
+    rest = rest.subspan(part.size());
+    Builder builder;
+    const auto encoded = trace::encode_completions(part);
+    journal_->note(builder, fb::CreateCompletedDirect(builder, &encoded, awaited_by_urr));
+  }
   for (const Command& command : commands) {
     if (command.access) memory_->command_finished(*command.access, command.call, command.window);
     if (command.hold && command.window != nullptr) {
