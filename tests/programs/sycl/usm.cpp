@@ -320,7 +320,8 @@ URR_CASE(addresses_as_integers, match) {
 URR_CASE(pointers_that_are_never_followed, match) {
   sycl::queue queue;
   const Usm data(queue, alloc::shared, 1);
-  Words on_host(4);
+  // The heap may lie so low that diff takes its addresses for numbers.
+  std::array<Word, 4> on_host{};
   const std::array<Matrix, 3> all{{{1, data.data()}, {20, on_host.data()}, {300, nullptr}}};
   const Word* optional = nullptr;
   queue.single_task([=] {
