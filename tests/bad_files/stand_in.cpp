@@ -340,37 +340,39 @@ class StandIn {
 
 StandIn* current = nullptr;
 
-/// The words of a call that do not fit in registers.
-struct Stack {
-  std::array<std::uint64_t, Frame::capacity - 6> words;
-};
-
-std::uint32_t enter(Function function, Frame frame, const Stack* stack) {
-  const Release& release = *current->options.release;
-  if (release.layout(function).size > 6 * 8) std::ranges::copy(stack->words, &frame.words[6]);
-  return release.to_native(type_of(Enum::result), current->answer(function, frame));
+std::uint32_t enter(Function function, Frame frame) {
+  return current->options.release->to_native(type_of(Enum::result),
+                                             current->answer(function, frame));
 }
 
-/// Sanitizers would copy the stack's words whether or not the caller has passed them.
+/// A call that fits the registers passes nothing on the stack, so no more may be read there.
 template <unsigned Id>
-[[gnu::no_sanitize("address", "undefined")]] std::uint32_t entry(std::uint64_t a, std::uint64_t b,
-                                                                 std::uint64_t c, std::uint64_t d,
-                                                                 std::uint64_t e, std::uint64_t f,
-                                                                 Stack stack) {
-  return enter(static_cast<Function>(Id), {{a, b, c, d, e, f}}, &stack);
+std::uint32_t short_entry(std::uint64_t a, std::uint64_t b, std::uint64_t c, std::uint64_t d,
+                          std::uint64_t e, std::uint64_t f) {
+  return enter(static_cast<Function>(Id), {{a, b, c, d, e, f}});
+}
+
+template <unsigned Id>
+std::uint32_t long_entry(std::uint64_t a, std::uint64_t b, std::uint64_t c, std::uint64_t d,
+                         std::uint64_t e, std::uint64_t f,
+                         std::array<std::uint64_t, Frame::capacity - 6> stack) {
+  Frame frame{{a, b, c, d, e, f}};
+  std::ranges::copy(stack, &frame.words[6]);
+  return enter(static_cast<Function>(Id), frame);
 }
 
 template <unsigned... Ids>
 runtime::Runtime make_runtime(const Release& release, std::integer_sequence<unsigned, Ids...>) {
-  static const std::map<std::string_view, void*> entries = [] {
-    const std::array<decltype(&entry<0>), sizeof...(Ids)> all{&entry<Ids>...};
-    std::map<std::string_view, void*> by_name;
-    for (unsigned id = 1; id < all.size(); ++id) {
-      by_name[api.functions[id].table.name] = reinterpret_cast<void*>(all[id]);
-    }
-    return by_name;
-  }();
-  return {release, [](const char* name) { return entries.at(name); }};
+  using Entries = std::array<void*, sizeof...(Ids)>;
+  const Entries short_entries{reinterpret_cast<void*>(&short_entry<Ids>)...};
+  const Entries long_entries{reinterpret_cast<void*>(&long_entry<Ids>)...};
+  std::map<std::string_view, void*> by_name;
+  for (unsigned id = 1; id < sizeof...(Ids); ++id) {
+    if (!release.functions[id]) continue;
+    const bool is_short = release.layout(static_cast<Function>(id)).size <= 6 * 8;
+    by_name[api.functions[id].table.name] = (is_short ? short_entries : long_entries)[id];
+  }
+  return {release, [&](const char* name) { return by_name.at(name); }};
 }
 
 std::shared_ptr<const runtime::Runtime> runtime_for(const Release& release) {
