@@ -7,10 +7,12 @@ add_library(
   dependencies.cpp
   device_clock.cpp
   diff.cpp
+  findings.cpp
   history.cpp
   identities.cpp
   in_flight.cpp
   launches.cpp
+  misuse.cpp
   note_json.cpp
   ordering.cpp
   outline.cpp

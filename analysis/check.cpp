@@ -1,8 +1,7 @@
 #include "analysis/check.hpp"
 
-#include "analysis/races.hpp"
+#include "analysis/misuse.hpp"
 #include "analysis/selection.hpp"
-#include "support/text.hpp"
 #include "trace/cursor.hpp"
 
 namespace urr::analysis {
@@ -11,59 +10,8 @@ using namespace schema;
 
 namespace {
 
-using Kind = Finding::Kind;
-
-/// Past so many findings, those that differ only in their memory count as one.
-constexpr std::size_t most_findings_apart = 100;
-constexpr std::size_t most_pairs_weighed = 4;
-constexpr std::size_t most_changes = 256;
 /// The uses that are kept after one thread has seen them finish, for the sake of other threads.
 constexpr std::size_t kept_for_threads = 4;
-
-/// glibc puts a large block 16 bytes into pages of its own, where no driver puts an allocation.
-bool looks_like_malloc(Address address) {
-  return address % page_size == 16;
-}
-
-/// Drivers take smaller blocks from malloc's heap, where one may start a page by chance.
-bool has_own_pages(const Memory& usm) {
-  return usm.address % page_size == 0 && usm.size >= 2 * page_size;
-}
-
-/// How sure it is that a command which names freed memory uses it.
-enum class LateUse : std::uint8_t { certain, presumed, possible };
-
-constexpr std::string_view malloc_may_own_it =
-    "The address is that of freed memory, unless malloc has handed it out again.";
-
-bool is_within_ordinary_memory(const Operation& operation) {
-  return std::ranges::all_of(operation.accesses, [](const Access& side) {
-    return side.memory->kind == Memory::Kind::ordinary;
-  });
-}
-
-std::string_view action_of(const Region& region) {
-  if (region.is_use_assumed || region.is_write_assumed)
-    return region.writes ? "may write" : "may read";
-  if (region.is_atomic) return region.writes ? "writes atomically" : "reads atomically";
-  return region.writes ? "writes" : "reads";
-}
-
-Party party_of(const Actor& actor, std::string_view action, std::int32_t argument = -1) {
-  return {.call = actor.call,
-          .appended_by = actor.appended_by,
-          .function = actor.function,
-          .kernel = actor.code != nullptr ? actor.code->name : "",
-          .queue = actor.queue != 0 ? format("queue#{}", actor.queue) : "",
-          .thread = actor.thread,
-          .argument = argument >= 0 ? std::optional<std::uint32_t>(argument) : std::nullopt,
-          .action = action};
-}
-
-Party party_of(const Use& use) {
-  const bool frees = info(use.actor.function).role == Role::free;
-  return party_of(use.actor, frees ? "frees" : action_of(use.region), use.region.argument);
-}
 
 class Checker {
  public:
@@ -80,17 +28,15 @@ class Checker {
           add(*cursor.note());
         }
       }
-      weigh_outputs();
+      findings_.weigh_outputs(*reader_);
     } catch (const trace::Damaged& error) {
       report_.incompleteness = error.what();
     }
     if (!cursor.damage().empty()) report_.incompleteness = cursor.damage();
     if (report_.incompleteness.empty()) report_.incompleteness = reader_->incompleteness();
-    if (report_.incompleteness.empty() && !origins_.is_extract()) add_leaks();
-    doubt_presumed_uses();
-
-    for (Group& group : groups_) report_.findings.push_back(std::move(group.finding));
-    std::ranges::stable_sort(report_.findings, {}, &Finding::kind);
+    if (report_.incompleteness.empty() && !origins_.is_extract()) misuse_.add_leaks();
+    misuse_.doubt_presumed_uses();
+    report_.findings = findings_.take();
     return std::move(report_);
   }
 
@@ -105,13 +51,6 @@ class Checker {
     /// What it knows if the first thread started it, or for that one, if it joined the others.
     Clock assumed;
   };
-  struct Group {
-    Finding finding;
-    /// The first few, where recorded outputs might change the verdict.
-    std::vector<std::tuple<Conflict, Use, Use>> pairs;
-  };
-  /// The kind and the grounds, the kernels or functions, and the memory.
-  using GroupKey = std::tuple<Kind, int, std::uint64_t, std::uint64_t, const Memory*>;
 
   void find_last_calls() {
     for (trace::Cursor cursor(*reader_); cursor.next();) {
@@ -166,7 +105,7 @@ class Checker {
     Actor actor = actor_of(call);
     actor.code = operation.launch != nullptr ? operation.launch->code : nullptr;
     regions_.find(operation);
-    add_strays(operation, actor, true);
+    misuse_.add_strays(operation, regions_.strays, actor, true);
   }
 
   void add_success(const trace::Call& call, Role role) {
@@ -233,7 +172,8 @@ class Checker {
         }
         break;
       case Function::urMemRetain:
-      case Function::urMemRelease: return check_is_held(call);
+      case Function::urMemRelease:
+        return misuse_.check_is_held(record.get(Field::hMem), actor_of(call));
       default: break;
     }
     const FunctionInfo& about = info(call.function());
@@ -279,15 +219,7 @@ class Checker {
       }
     }
     regions_.find(operation);
-    if (!regions_.strays.empty()) add_strays(operation, actor, was_cut_short_);
-    const auto is_dismissed = [&](const Regions::Stray& stray) {
-      return stray.access->freed != nullptr && !late_use_of(operation, stray, false);
-    };
-    if (operation.launch == nullptr && operation.accesses.size() == 2 &&
-        is_within_ordinary_memory(operation) &&
-        std::ranges::all_of(regions_.strays, is_dismissed)) {
-      copies_ordinary_memory_ = true;
-    }
+    misuse_.add_command(operation, regions_.strays, actor, was_cut_short_);
     if (regions_.follows_too_many) {
       note_gap(actor.call, format("a kernel can reach more than {} allocations through pointers in "
                                   "memory; only the nearest are checked",
@@ -347,49 +279,7 @@ class Checker {
           first.region.is_use_assumed ? Grounds::use_is_assumed : Grounds::same_bytes;
       blocked_by_free_.push_back(first.tick);
     }
-    const Kind kind = conflict->is_race() ? (frees ? Kind::free_in_use : Kind::race)
-                      : frees             ? Kind::possible_use_after_free
-                                          : Kind::possible_race;
-    const auto [group, is_new] =
-        group_of(kind, static_cast<int>(conflict->grounds), first.actor, second.actor, memory);
-    if (is_new) describe(group->finding, *conflict, first, second);
-    if (!frees && conflict->depends_on_outputs() && group->pairs.size() < most_pairs_weighed) {
-      group->pairs.emplace_back(*conflict, first, second);
-    }
-    return !is_new;
-  }
-
-  static void describe(Finding& finding, Conflict conflict, const Use& first, const Use& second) {
-    finding.parties = {party_of(first), party_of(second)};
-    finding.memory = first.region.memory->name();
-    finding.offset = conflict.bytes.begin;
-    finding.bytes = conflict.bytes.size();
-    finding.reason = finding.kind == Kind::free_in_use
-                         ? "The program had not waited for the command when it freed the memory. "
-                           "Only some adapters wait in its place."
-                         : explain(conflict.grounds);
-  }
-
-  std::pair<Group*, bool> group_of(Kind kind, int grounds, const Actor& first, const Actor& second,
-                                   const Memory* memory) {
-    const auto site = [](const Actor& actor) {
-      return actor.code != nullptr ? address_of(actor.code) : static_cast<Address>(actor.function);
-    };
-    GroupKey key{kind, grounds, std::min(site(first), site(second)),
-                 std::max(site(first), site(second)), memory};
-    if (groups_.size() >= most_findings_apart && !by_key_.contains(key)) {
-      std::get<const Memory*>(key) = nullptr;
-    }
-    Cases& cases = by_key_[key];
-    const bool is_new = cases.group == nullptr;
-    const std::array calls{first.call, first.appended_by, second.call, second.appended_by};
-    if (is_new) {
-      cases.group = &groups_.emplace_back(Finding{kind});
-    } else if (calls != cases.latest) {
-      ++cases.group->finding.count;
-    }
-    cases.latest = calls;
-    return {cases.group, is_new};
+    return !findings_.add_conflict(*conflict, first, second);
   }
 
   void add_free(const trace::Call& call, const Moment& now) {
@@ -397,7 +287,7 @@ class Checker {
     const Memory* memory = accesses_.find(address);
     if (memory == nullptr || memory->address != address || !memory->is_usm()) return;
     const Actor actor = actor_of(call);
-    if (!memory->is_live()) return add_late_use(LateUse::certain, *memory, actor, "frees");
+    if (!memory->is_live()) return misuse_.add_late_use(LateUse::certain, *memory, actor, "frees");
     if (call.stamp.failed() || memory->index >= histories_.size()) return;
     const Region whole{
         .memory = memory, .box = {.width = memory->size}, .end = memory->size, .writes = true};
@@ -406,153 +296,6 @@ class Checker {
     // Where a free waits, what follows is in order, and one fault should make one finding.
     for (const Tick tick : std::exchange(blocked_by_free_, {})) supposed_.add(tick);
   }
-
-  void check_is_held(const trace::Call& call) {
-    const Memory* memory = accesses_.find_mem(call.arguments.get(Field::hMem)).first;
-    if (memory == nullptr || memory->is_live()) return;
-    add_late_use(LateUse::certain, *memory, actor_of(call),
-                 call.function() == Function::urMemRetain ? "retains" : "frees");
-  }
-
-  void add_late_use(LateUse use, const Memory& memory, const Actor& actor, std::string_view action,
-                    std::int32_t argument = -1) {
-    const Kind kind =
-        use == LateUse::possible ? Kind::possible_use_after_free : Kind::use_after_free;
-    if (use == LateUse::possible && actor.code == nullptr) used_as_ordinary_.insert(&memory);
-    const auto [group, is_new] = group_of(kind, static_cast<int>(use), {}, actor, &memory);
-    if (!is_new) return;
-    const Function freeing = memory.is_usm() ? Function::urUSMFree : Function::urMemRelease;
-    group->finding = {kind, {party_of(actor, action, argument)}, memory.name(), 0, memory.size};
-    if (!memory.is_live()) {
-      auto& parties = group->finding.parties;
-      parties.insert(parties.begin(),
-                     {.call = memory.freed, .function = freeing, .action = "frees"});
-    }
-    if (use == LateUse::certain) {
-      group->finding.reason = "The memory was freed before this use.";
-    } else if (use == LateUse::presumed) {
-      group->finding.reason =
-          "The memory was freed before this use. Had malloc handed it out again, this would be a "
-          "copy within ordinary memory, which the program makes nowhere else.";
-      presumed_uses_.emplace_back(&group->finding, &memory);
-    } else {
-      group->finding.reason = actor.code != nullptr
-                                  ? "The kernel is given freed memory, but may not use it."
-                                  : malloc_may_own_it;
-    }
-  }
-
-  void doubt_presumed_uses() {
-    for (const auto& [finding, memory] : presumed_uses_) {
-      if (!copies_ordinary_memory_ && !used_as_ordinary_.contains(memory)) continue;
-      finding->kind = Kind::possible_use_after_free;
-      finding->reason = malloc_may_own_it;
-    }
-  }
-
-  /// `has_failed` also holds for a call in which the program died.
-  void add_strays(const Operation& operation, const Actor& actor, bool has_failed) {
-    for (const Regions::Stray& stray : regions_.strays) {
-      const Access& access = *stray.access;
-      const std::int32_t argument =
-          access.is_known() || access.route == Access::Route::device_global ? -1 : access.argument;
-      const std::string_view action = stray.writes ? "writes" : "reads";
-      if (access.freed != nullptr) {
-        if (const auto use = late_use_of(operation, stray, has_failed)) {
-          add_late_use(*use, *access.freed, actor, stray.is_used ? action : "may use", argument);
-        }
-        continue;
-      }
-      const Kind kind = access.is_known() ? Kind::out_of_range : Kind::possible_out_of_range;
-      const auto [group, is_new] = group_of(kind, 0, {}, actor, access.memory);
-      if (!is_new) continue;
-      const Range part =
-          access.mem != 0 ? accesses_.find_mem(access.mem).second : Range{0, access.memory->size};
-      std::string reason = format("It has only {}.", counted(part.size(), "byte"));
-      if (access.memory->kind == Memory::Kind::image) {
-        reason = "The region does not lie within the image.";
-      } else if (part.size() != access.memory->size) {
-        reason = format("The sub-buffer has only bytes {} to {}.", part.begin, part.end - 1);
-      }
-      if (!access.is_known()) reason += " The kernel's index arithmetic leads outside.";
-      group->finding = {kind,
-                        {party_of(actor, action, argument)},
-                        access.memory->name(),
-                        stray.first,
-                        static_cast<std::uint64_t>(stray.end - stray.first),
-                        reason};
-    }
-  }
-
-  /// The address of freed USM may be ordinary memory by now, which a copy may well use.
-  static std::optional<LateUse> late_use_of(const Operation& operation, const Regions::Stray& stray,
-                                            bool has_failed) {
-    const Access& access = *stray.access;
-    const Memory& freed = *access.freed;
-    const Address address = access.box.start;
-    if (access.mem != 0) return LateUse::certain;
-    if (address != freed.address && looks_like_malloc(address)) return std::nullopt;
-    if (!access.is_known()) return stray.is_used ? LateUse::certain : LateUse::possible;
-    if (address != freed.address && access.hull().end > freed.address + freed.size) {
-      return std::nullopt;
-    }
-    const bool is_its_start = address == freed.address;
-    if (has_failed || (is_its_start && has_own_pages(freed))) return LateUse::certain;
-    // Few programs ask a queue to copy within ordinary memory, so that needs the freed side.
-    const bool needs_it = is_within_ordinary_memory(operation);
-    return needs_it && (is_its_start || has_own_pages(freed)) ? LateUse::presumed
-                                                              : LateUse::possible;
-  }
-
-  void weigh_outputs() {
-    const fb::Process* process = reader_->summary().process();
-    const bool has_all_outputs = process != nullptr && process->all_outputs();
-    Changes changes;
-    for (const Group& group : groups_) {
-      for (const auto& [conflict, first, second] : group.pairs) {
-        const Memory& memory = *first.region.memory;
-        const bool is_host_visible = memory.is_usm() && memory.kind != Memory::Kind::device_usm;
-        if ((!has_all_outputs && !is_host_visible) || changes.size() >= most_changes) continue;
-        for (const Use* use : {&first, &second}) changes[{use->actor.call, memory.created}];
-      }
-    }
-    if (changes.empty()) return;
-    find_changes(*reader_, changes);
-    for (Group& group : groups_) {
-      std::optional<Conflict> worst;
-      for (const auto& [conflict, first, second] : group.pairs) {
-        const Conflict weighed = reconsider(conflict, first, second, changes);
-        if (worst && worst->grounds <= weighed.grounds) continue;
-        worst = weighed;
-        group.finding.kind = weighed.is_race() ? Kind::race : Kind::possible_race;
-        describe(group.finding, weighed, first, second);
-      }
-    }
-  }
-
-  void add_leaks() {
-    std::size_t listed = 0;
-    for (const Memory& memory : accesses_.memories()) {
-      if (!memory.is_live() || memory.number == 0) continue;
-      if (++listed > most_findings_apart) {
-        ++groups_.back().finding.count;
-        continue;
-      }
-      groups_.emplace_back(
-          Finding{Kind::leak,
-                  {{.call = memory.created, .function = memory.created_by, .action = "allocates"}},
-                  memory.name(),
-                  0,
-                  memory.size != Memory::unbounded ? memory.size : 0,
-                  memory.is_usm() ? "It was never freed." : "It was never released."});
-    }
-  }
-
-  struct Cases {
-    Group* group = nullptr;
-    /// Two commands may conflict in several regions, and yet count once.
-    std::array<CallId, 4> latest{};
-  };
 
   trace::Reader* reader_;
   Dependencies dependencies_;
@@ -572,18 +315,14 @@ class Checker {
   /// Empty for a program with one thread.
   std::unordered_map<std::uint32_t, Thread> threads_;
   bool has_many_devices_ = false;
-  bool copies_ordinary_memory_ = false;
   bool has_met_binary_ = false;
   bool has_assumed_order_ = false;
   bool was_cut_short_ = false;
   Origins origins_;
 
+  Findings findings_;
+  Misuse misuse_{accesses_, findings_};
   CheckReport report_;
-  std::deque<Group> groups_;
-  std::map<GroupKey, Cases> by_key_;
-  std::vector<std::pair<Finding*, const Memory*>> presumed_uses_;
-  /// Freed USM whose address some copy uses as it would use ordinary memory.
-  std::set<const Memory*> used_as_ordinary_;
   std::set<std::string> gaps_;
 };
 

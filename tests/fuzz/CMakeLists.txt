@@ -53,6 +53,7 @@ target_compile_definitions(urr_fuzz_all PRIVATE URR_FUZZ_COMMANDS)
 instrument(urr_fuzz_all replay history nan provenance saver)
 instrument(urr_fuzz_all analysis accesses changes dependencies device_clock identities selection)
 instrument(urr_fuzz_all analysis check history launches ordering races regions)
+instrument(urr_fuzz_all analysis findings misuse)
 instrument(urr_fuzz_all analysis outline pairing diff)
 instrument(urr_fuzz_all analysis/timeline loader)
 # All that use JSON objects must be here, since clang and gcc lay those out differently.
