@@ -70,6 +70,13 @@ bool are_in_one_place(const Value& left, const Value& right) {
   return left.field == right.field && left.parent == right.parent && left.index == right.index;
 }
 
+/// Null unless the value is an argument of a kernel that has SPIR-V.
+const spirv::Parameter* parameter_of(const KernelCode* code, const Value& value) {
+  if (code == nullptr || value.field != Field::none) return nullptr;
+  const std::vector<spirv::Parameter>& all = code->facts.parameters;
+  return value.index >= 0 && std::cmp_less(value.index, all.size()) ? &all[value.index] : nullptr;
+}
+
 bool has_data(const trace::Reader& reader) {
   const fb::Process* process = reader.summary().process();
   return process == nullptr || !process->no_data();
@@ -290,9 +297,9 @@ class Differ {
     if (std::ranges::equal(ours, theirs)) return true;
     for (const Range part :
          used_parts(item(0, pair[0]).code, left) | used_parts(item(1, pair[1]).code, right)) {
-      const auto mismatch =
-          pairing_.compare(ours.subspan(part.begin, part.size()),
-                           theirs.subspan(part.begin, part.size()), pair, part.begin, true);
+      const auto mismatch = pairing_.compare(
+          ours.subspan(part.begin, part.size()), theirs.subspan(part.begin, part.size()),
+          {pair, part.begin, true, parameter_of(item(0, pair[0]).code, left)});
       if (!mismatch) continue;
       const std::uint64_t offset = part.begin + mismatch->offset;
       const bool is_short = left.size <= 8;
@@ -320,7 +327,7 @@ class Differ {
   void compare_data(Pair pair, const Block& about, std::uint64_t start, std::array<Bytes, 2> bytes,
                     std::optional<Difference>& total) {
     report_.bytes += bytes[0].size();
-    const auto mismatch = pairing_.compare(bytes[0], bytes[1], pair, start, false);
+    const auto mismatch = pairing_.compare(bytes[0], bytes[1], {pair, start});
     if (!mismatch) return;
     if (!total) {
       const std::string memory = runs_[0].name_of_memory(about.object);

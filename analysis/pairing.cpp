@@ -14,6 +14,11 @@ bool is_on_main_stack(Address address) {
   return address >> 34 == 0x7fffULL >> 2;
 }
 
+bool has_pointer_at(const spirv::Parameter& parameter, std::uint64_t offset) {
+  if (parameter.kind == spirv::Parameter::Kind::global_pointer) return offset == 0;
+  return std::ranges::count(parameter.pointer_offsets, offset) != 0;
+}
+
 /// Leaves out the words that may be addresses.
 std::uint64_t fingerprint(const Outline& run, Bytes bytes) {
   std::uint64_t hash = 0;
@@ -151,19 +156,26 @@ bool Pairing::point_alike(Address first, Address second, std::array<ItemId, 2> t
          first - left->addresses.begin == second - right->addresses.begin;
 }
 
-bool Pairing::look_like_addresses(Address first, Address second, bool is_argument) const {
+bool Pairing::look_like_addresses(Address first, Address second, const Source& source,
+                                  std::size_t at) const {
+  const std::uint64_t offset = source.offset + at;
+  if (source.parameter != nullptr && has_pointer_at(*source.parameter, offset)) {
+    return first != 0 && second != 0;
+  }
+  if (offset % 8 != 0) return false;
   // Where the upper halves agree, the stack is no likelier than a pair of integers.
-  const bool allows_stack = is_argument || first >> 32 != second >> 32;
+  const bool allows_stack = source.is_argument || first >> 32 != second >> 32;
+  // The heap of a program that is not position-independent lies among everyday counts.
+  const bool allows_low = source.is_argument && source.parameter == nullptr;
   const auto looks = [&](const Outline& run, Address word) {
     return (allows_stack && is_on_main_stack(word)) ||
-           ((is_argument || word >> 40 != 0) && run.is_near_known_address(word));
+           ((allows_low || word >> 40 != 0) && run.is_near_known_address(word));
   };
   return looks(*runs_[0], first) && looks(*runs_[1], second);
 }
 
-std::optional<Pairing::Mismatch> Pairing::compare(Bytes first, Bytes second,
-                                                  std::array<ItemId, 2> times, std::uint64_t skew,
-                                                  bool is_argument) {
+std::optional<Pairing::Mismatch> Pairing::compare(Bytes first, Bytes second, const Source& source) {
+  const std::array<ItemId, 2> times = source.times;
   const std::size_t size = std::min(first.size(), second.size());
   if (size == 0 || std::memcmp(first.data(), second.data(), size) == 0) return std::nullopt;
   const auto is_live = [&](int side, Address word) {
@@ -181,7 +193,7 @@ std::optional<Pairing::Mismatch> Pairing::compare(Bytes first, Bytes second,
       const auto right = load<Address>(&second[start]);
       if ((left | right) >> 57 != 0) continue;
       if (point_alike(left, right, times)) return start + 8;
-      if ((start + skew) % 8 != 0 || !look_like_addresses(left, right, is_argument)) continue;
+      if (!look_like_addresses(left, right, source, start)) continue;
       if (is_live(0, left) && is_live(1, right)) continue;
       ++guessed_words;
       return start + 8;

@@ -40,16 +40,25 @@ class Pairing {
     std::uint64_t offset = 0;
     std::uint64_t bytes = 0;
   };
-  /// The first byte that differs for another reason than an address, and how many do. `times` are
-  /// the items at which the two were recorded, and `skew` is the offset of both in their memory.
-  std::optional<Mismatch> compare(Bytes first, Bytes second, std::array<ItemId, 2> times,
-                                  std::uint64_t skew, bool is_argument);
+  /// Where two pieces of data come from.
+  struct Source {
+    /// The items at which they were recorded.
+    std::array<ItemId, 2> times{};
+    /// Of both, in their memory or argument.
+    std::uint64_t offset = 0;
+    bool is_argument = false;
+    /// The kernel's parameter, if its SPIR-V is known.
+    const spirv::Parameter* parameter = nullptr;
+  };
+  /// The first byte that differs for another reason than an address, and how many do.
+  std::optional<Mismatch> compare(Bytes first, Bytes second, const Source& source);
   /// The words that differed, but that looked like addresses of ordinary memory in both runs.
   std::uint64_t guessed_words = 0;
 
  private:
   bool point_alike(Address first, Address second, std::array<ItemId, 2> times) const;
-  bool look_like_addresses(Address first, Address second, bool is_argument) const;
+  bool look_like_addresses(Address first, Address second, const Source& source,
+                           std::size_t at) const;
   void pair_by_contents();
 
   std::array<const Outline*, 2> runs_;

@@ -51,6 +51,10 @@ kernel void add_in_struct(Addition addition) {
   addition.data[get_global_id(0)] += addition.amount;
 }
 
+kernel void add_long(global ulong* data, ulong amount) {
+  data[get_global_id(0)] += amount;
+}
+
 kernel void gather(global uint* out, global const uint* in) {
   out[get_global_id(0)] = in[in[get_global_id(0)]];
 }

@@ -509,6 +509,22 @@ TEST_CASE("diff sees through addresses, padding and polling") {
   });
 }
 
+TEST_CASE("diff tells a pointer into a low heap from a count by the argument's type") {
+  expect_difference("argument 0, at byte 8", [](Run& run, bool is_noisy, bool is_wrong) {
+    run.add_in_struct(run.first, is_wrong ? 0 : is_noisy ? 0x3729f40 : 0x1a04e70);
+  });
+  expect_difference("argument 1", [](Run& run, bool is_noisy, bool is_wrong) {
+    // The copy shows that the heap lies where the count does.
+    run.copy(run.first, run.data, is_noisy ? 0x1200'0000 : 0x1100'0000, 8);
+    const std::uint64_t amount = is_wrong ? 0x1180'0001 : 0x1180'0000;
+    run.call(Function::urKernelSetArgValue, {{Field::hKernel, run.kernel("add_long")},
+                                             {Field::argIndex, 1},
+                                             {Field::argSize, 8},
+                                             {Field::pArgValue, &amount}});
+    run.launch(run.first, "add_long", 8, {run.data});
+  });
+}
+
 TEST_CASE("diff sees through the interleaving of threads") {
   expect_difference("the data that it was given", [](Run& run, bool is_noisy, bool is_wrong) {
     for (run.thread = 2; run.thread < 6; ++run.thread) {

@@ -34,7 +34,9 @@ if(NOT URR_ICPX OR NOT URR_OPENCL_LIBRARY)
 endif()
 
 # With an image for each kernel, a case compiles only the kernels that it launches.
-urr_add_sycl_program(sycl_cases SOURCES sycl/features.cpp sycl/reuse.cpp sycl/usm.cpp
+urr_add_sycl_program(sycl_cases
+                     SOURCES sycl/copies.cpp sycl/features.cpp sycl/host_writes.cpp sycl/pointers.cpp
+                             sycl/reuse.cpp
                      OPTIONS -fsycl-device-code-split=per_kernel LINK_OPTIONS "${URR_OPENCL_LIBRARY}")
 # A variable in an image can serve the kernels of that image only.
 urr_add_sycl_program(device_global_cases SOURCES sycl/device_globals.cpp)

@@ -4,6 +4,7 @@
 #include <sycl/sycl.hpp>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <span>
 #include <vector>
@@ -17,6 +18,9 @@ using sycl::usm::alloc;
 
 /// The length of most allocations.
 inline constexpr Word count = 256;
+
+inline constexpr std::array host_visible{alloc::host, alloc::shared};
+inline constexpr std::array all_kinds{alloc::device, alloc::host, alloc::shared};
 
 inline sycl::queue in_order_queue() {
   return sycl::queue(sycl::property::queue::in_order{});
