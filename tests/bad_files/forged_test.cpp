@@ -210,6 +210,22 @@ TEST_CASE("a list is as long as its count says") {
                 F::urCommandBufferUpdateKernelLaunchExp, {pUpdateKernelLaunch, newWorkDim}, 9);
 }
 
+TEST_CASE("an empty list has a blank element for a release that lacks its count") {
+  LooseTrace loose = kept_trace("command_buffer_update_arguments");
+  LooseRecord& call = call_to(loose, F::urCommandBufferUpdateKernelLaunchExp);
+  forge(call, {numKernelUpdates}, 0);
+  forge(call, {hCommandBuffer}, 0);
+  const schema::Release& oldest = release_named("2025.1");
+  AnyResolver resolver;
+  const schema::Invocation rebuilt(oldest, F::urCommandBufferUpdateKernelLaunchExp, call.call(),
+                                   resolver);
+  const Bytes element(
+      pointer_to(rebuilt.get(pUpdateKernelLaunch)),
+      oldest.layout(schema::Struct::exp_command_buffer_update_kernel_launch_desc).size);
+  CHECK(element.size() > 64);
+  CHECK(std::ranges::all_of(element, [](std::byte byte) { return byte == std::byte{0}; }));
+}
+
 TEST_CASE("no object or memory is used after it has gone") {
   const std::string plain = "buffer_write_fill_copy_read";
   check_refused(plain, "had released", swap_calls(F::urEnqueueMemBufferFill, F::urMemRelease));
