@@ -11,6 +11,7 @@
 #include "support/limits.hpp"
 #include "support/text.hpp"
 #include "trace/cursor.hpp"
+#include "trace/extents.hpp"
 #include "trace/integrity.hpp"
 #include "trace/lock.hpp"
 #include "trace/validation.hpp"
@@ -297,17 +298,12 @@ Bytes Reader::data_at(std::uint64_t offset) {
 }
 
 void Reader::read(schema::Extents extents, std::span<std::byte> into) {
-  for (schema::Extent extent : extents) {
-    if (extent.size > into.size()) throw Damaged("a payload is longer than what it fills");
-    while (extent.size != 0) {
-      const Bytes available = data_at(extent.offset);
-      const std::size_t count = std::min<std::uint64_t>(available.size(), extent.size);
-      std::memcpy(into.data(), available.data(), count);
-      into = into.subspan(count);
-      extent = {extent.offset + count, extent.size - count};
-    }
-  }
-  if (!into.empty()) throw Damaged("a payload is shorter than what it fills");
+  spread(extents, into, [&](std::uint64_t offset, std::span<std::byte> room) {
+    const Bytes available = data_at(offset);
+    const std::size_t count = std::min(available.size(), room.size());
+    std::memcpy(room.data(), available.data(), count);
+    return count;
+  });
 }
 
 std::vector<std::byte> Reader::read(schema::Extents extents) {

@@ -4,6 +4,7 @@
 
 #include "support/fast_paths.hpp"
 #include "support/workers.hpp"
+#include "trace/extents.hpp"
 
 namespace urr::trace {
 namespace {
@@ -27,18 +28,13 @@ void Unpacker::read(schema::Extents extents, std::span<std::byte> into) {
 std::vector<Unpacker::Task> Unpacker::tasks_of(Job& job, schema::Extents extents,
                                                std::span<std::byte> into) const {
   std::map<const fb::FrameEntry*, std::vector<Part>> by_frame;
-  for (schema::Extent extent : extents) {
-    if (extent.size > into.size()) throw Damaged("a payload is longer than what it fills");
-    while (extent.size != 0) {
-      const fb::FrameEntry& frame = reader_->data_frame_at(extent.offset);
-      const std::uint64_t offset = extent.offset - frame.first();
-      const std::uint64_t count = std::min(frame.raw_size() - offset, extent.size);
-      by_frame[&frame].push_back({&job, offset, into.first(count)});
-      into = into.subspan(count);
-      extent = {extent.offset + count, extent.size - count};
-    }
-  }
-  if (!into.empty()) throw Damaged("a payload is shorter than what it fills");
+  spread(extents, into, [&](std::uint64_t start, std::span<std::byte> room) {
+    const fb::FrameEntry& frame = reader_->data_frame_at(start);
+    const std::uint64_t offset = start - frame.first();
+    const std::uint64_t count = std::min<std::uint64_t>(frame.raw_size() - offset, room.size());
+    by_frame[&frame].push_back({&job, offset, room.first(count)});
+    return count;
+  });
   std::vector<Task> tasks;
   tasks.reserve(by_frame.size());
   for (auto& [frame, parts] : by_frame) tasks.push_back({frame, std::move(parts)});

@@ -11,6 +11,7 @@ namespace urr::trace {
 
 /// Reads payloads on all cores. A frame that a payload takes whole is checked and unpacked where it
 /// is wanted, with no copy. Its threads start at the first job, and do not survive a fork.
+/// They are not Workers, whose loops end before the caller goes on: here jobs run ahead of it.
 class Unpacker {
  public:
   /// One payload on its way. It and its target must live until wait() or finish() has returned, or

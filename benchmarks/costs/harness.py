@@ -116,3 +116,11 @@ def add_options(parser: argparse.ArgumentParser, rows: Rows, rounds: int) -> Non
     parser.add_argument("--rounds", type=count, default=rounds)
     parser.add_argument("--scale", type=count, default=1, help="multiplies each row's size")
     parser.add_argument("--folder", type=Path, help="on the disk that traces are written to")
+
+
+def run_rows(rows: Rows, options: argparse.Namespace, folder: Path) -> int:
+    """Runs the rows that the options name. The status is 1 if a target was missed."""
+    bench = Bench(folder, options.rounds, options.scale)
+    for name in options.rows or rows:
+        rows[name](bench)
+    return 1 if bench.misses else 0

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.costs import recording, replaying
-from benchmarks.costs.harness import Bench, add_options
+from benchmarks.costs.harness import add_options, run_rows
 
 ROWS = {row.__name__.replace("_", "-"): row for row in recording.ROWS + replaying.ROWS}
 
@@ -19,10 +19,7 @@ def main() -> int:
     add_options(parser, ROWS, rounds=11)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-        bench = Bench(Path(folder), options.rounds, options.scale)
-        for name in options.rows or ROWS:
-            ROWS[name](bench)
-    return 1 if bench.misses else 0
+        return run_rows(ROWS, options, Path(folder))
 
 
 if __name__ == "__main__":

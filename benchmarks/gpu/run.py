@@ -15,7 +15,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from benchmarks.costs.harness import BUILD, URR, WORKLOADS, Bench, add_options
+from benchmarks.costs.harness import BUILD, URR, WORKLOADS, add_options, run_rows
 from benchmarks.gpu import rows
 
 ROOT = BUILD.parent
@@ -87,10 +87,7 @@ def main() -> int:
             set_up_gpu(Path(folder))
         print(f"{os.cpu_count()} cores, Linux {os.uname().release}", flush=True)
         subprocess.run([URR, "devices"], stderr=subprocess.DEVNULL, check=False)
-        bench = Bench(Path(folder), options.rounds, options.scale)
-        for name in options.rows or ROWS:
-            ROWS[name](bench)
-    return 1 if bench.misses else 0
+        return run_rows(ROWS, options, Path(folder))
 
 
 if __name__ == "__main__":
