@@ -199,6 +199,13 @@ void print_results(const Results& results) {
   for (const auto& [name, total] : json["totals"].items()) print_row(total, name);
 }
 
+int status_of(const Report& report, const Results& results) {
+  if (report.stop || report.verdict == Verdict::diverged) return exit_status(report.verdict);
+  if (results.regressions != 0) return 1;
+  const bool is_in_doubt = report.verdict == Verdict::unchecked && report.unchecked_bytes != 0;
+  return results.compares_nothing || is_in_doubt ? no_verdict : 0;
+}
+
 int bench(const BenchArguments& arguments) {
   Options options = arguments.options();
   std::optional<Baseline> baseline;
@@ -231,16 +238,15 @@ int bench(const BenchArguments& arguments) {
   if (report.stop) tell(format("the replay stopped: {}", report.stop_reason.text));
   if (results.compares_nothing && !report.stop)
     tell("no kernel has times both here and in the baseline");
+  const int status = status_of(report, results);
   if (arguments.json) {
+    results.json.update({{"status", status}, {"stop", json_of(report, options).at("stop")}});
     std::puts(analysis::to_text(results.json, 2).c_str());
   } else {
     print_verdict(report, options);
     if (!report.stop) print_results(results);
   }
-  if (report.stop || report.verdict == Verdict::diverged) return exit_status(report.verdict);
-  if (results.regressions != 0) return 1;
-  const bool is_in_doubt = report.verdict == Verdict::unchecked && report.unchecked_bytes != 0;
-  return results.compares_nothing || is_in_doubt ? no_verdict : 0;
+  return status;
 }
 
 }  // namespace

@@ -112,9 +112,7 @@ int export_kernels(const ExportArguments& arguments) {
   const std::vector<std::string> listing = write_kernels(reader, arguments);
   for (const std::string& line : listing) print("{}", line);
   std::fflush(stdout);
-  if (!reader.is_complete()) {
-    tell(format("{} ends early: {}", arguments.file, reader.incompleteness()));
-  }
+  tell_if_cut(reader);
   tell(format("wrote {} in {}", counted(listing.size(), "file"), arguments.output));
   return 0;
 }
@@ -152,7 +150,7 @@ void declare_export(Command& command) {
       .one_of({"cpp", "npy", "kernels", "perfetto"})
       .required();
   command.option("-o,--output", arguments.output, "The folder or file to write")
-      .named("PATH")
+      .writes("PATH")
       .required();
   command.flag("-f,--force", arguments.force, "Overwrite existing files");
   declare_selection(command, arguments);

@@ -34,9 +34,7 @@ int export_perfetto(const ConvertArguments& arguments, const std::vector<std::st
   names.insert(names.end(), further.begin(), further.end());
   std::vector<timeline::ExportedTrace> traces;
   for (const std::string& name : names) {
-    if (std::filesystem::equivalent(path, name, ignored)) {
-      throw Error("-o names the trace itself; choose another file, such as run.json");
-    }
+    require_apart("-o", path, name);
     traces.push_back(load(name, filters));
   }
 

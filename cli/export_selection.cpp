@@ -70,6 +70,8 @@ int export_cpp(const ExportArguments& arguments) {
   if (!source.is_complete()) {
     tell(format("{} ends early, so the program gives no full verdict: {}", arguments.file,
                 reader.incompleteness()));
+  } else {
+    tell_if_cut(reader);
   }
   if (project.omits_translations) {
     tell("the program loads the recorded kernels, not the translations from \"urr retarget\"");
@@ -116,9 +118,7 @@ int export_npy(const ExportArguments& arguments) {
   }
   folder.commit();
 
-  if (!reader.is_complete()) {
-    tell(format("{} ends early: {}", arguments.file, reader.incompleteness()));
-  }
+  tell_if_cut(reader);
   if (files.lacking != 0) {
     tell(format("left out {} whose contents the trace does not hold{}",
                 counted(files.lacking, "array"),

@@ -39,9 +39,7 @@ int write_trace(const SelectionArguments& arguments) {
     files.commit();
   }
   print_commands(cut.commands);
-  if (!reader.is_complete()) {
-    tell(format("{} ends early: {}", arguments.file, reader.incompleteness()));
-  }
+  tell_if_cut(reader);
   tell(format("wrote {}: {} of {}, {} of expected results, {}", arguments.output, cut.calls,
               counted(reader.summary().calls(), "call"), byte_count(cut.expected_bytes),
               byte_count(std::filesystem::file_size(output))));
@@ -58,7 +56,7 @@ int extract(const SelectionArguments& arguments) {
 void declare_extract(Command& command) {
   SelectionArguments& arguments = command.runs(extract);
   command.trace(arguments.file);
-  command.option("-o,--output", arguments.output, "The trace to write").named("FILE").required();
+  command.option("-o,--output", arguments.output, "The trace to write").writes("FILE").required();
   command.flag("-f,--force", arguments.force, "Overwrite an existing trace");
   declare_selection(command, arguments);
   command.footer(

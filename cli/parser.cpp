@@ -66,6 +66,13 @@ const Option& Option::named(const std::string& value) const {
   return *this;
 }
 
+const Option& Option::writes(const std::string& value) const {
+  option_->check([](const std::string& path) {
+    return path == "-" ? "it cannot be written to stdout; for a file of that name, say ./-" : "";
+  });
+  return named(value);
+}
+
 const Option& Option::required() const {
   option_->required();
   return *this;

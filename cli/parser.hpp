@@ -23,6 +23,8 @@ class Option {
 
   /// What the help calls the value, such as FILE.
   const Option& named(const std::string& value) const;
+  /// As named(), for the path of an output.
+  const Option& writes(const std::string& value) const;
   const Option& required() const;
   const Option& one_of(const std::vector<std::string>& choices) const;
   const Option& between(double least, double most) const;

@@ -109,7 +109,7 @@ void declare_record(Command& command) {
   command
       .option("-o,--output", arguments.output,
               "The trace to write (default: PROGRAM.urr). %r stands for the rank")
-      .named("FILE");
+      .writes("FILE");
   command.flag("-f,--force", arguments.force, "Overwrite an existing trace");
   command.option("--ranks", arguments.ranks, "Under MPI or Slurm, record only these, such as 0,2-3")
       .named("LIST");

@@ -1,5 +1,6 @@
 #include "cli/replay_options.hpp"
 #include "cli/replay_report.hpp"
+#include "cli/side_files.hpp"
 #include "cli/staged_files.hpp"
 #include "cli/suite.hpp"
 
@@ -68,7 +69,8 @@ Report replay_with_progress(trace::Reader& reader, Options options, bool shows_p
   return urr::replay::replay(reader, options);
 }
 
-Report replay_and_save(trace::Reader& reader, Options options, const ReplayArguments& arguments) {
+Report replay_and_save(trace::Reader& reader, Options options, const ReplayArguments& arguments,
+                       SideFiles& side_files) {
   const fs::path output(arguments.save);
   StagedFiles files(output.parent_path(), {.overwrite = arguments.force});
   const Descriptor file = files.create(output.filename());
@@ -78,9 +80,11 @@ Report replay_and_save(trace::Reader& reader, Options options, const ReplayArgum
     tell(format("{} was not written, as the replay stopped early", arguments.save));
     return report;
   }
-  files.commit();
-  tell(format("wrote {}, with this device's results{}", arguments.save,
-              report.differing_bytes != 0 ? ", which differ from the recorded ones" : ""));
+  side_files.write([&] {
+    files.commit();
+    tell(format("wrote {}, with this device's results{}", arguments.save,
+                report.differing_bytes != 0 ? ", which differ from the recorded ones" : ""));
+  });
   return report;
 }
 
@@ -95,8 +99,8 @@ void write_times(const Report& report, const fs::path& path, bool force) {
   files.commit();
 }
 
-/// Adds the files' names to the report's entries.
-void write_differences(const Report& report, const fs::path& folder, bool force, Json& entries) {
+/// Returns the report's entries, with the files' names added.
+Json write_differences(const Report& report, const fs::path& folder, bool force, Json entries) {
   StagedFiles files(folder, {.overwrite = force, .make_folder = true});
   for (std::size_t index = 0; index < report.differences.size(); ++index) {
     const Difference& difference = report.differences[index];
@@ -110,6 +114,7 @@ void write_differences(const Report& report, const fs::path& folder, bool force,
     entries[index]["file_offset"] = difference.window_offset;
   }
   files.commit();
+  return entries;
 }
 
 bool is_suite(const ReplayArguments& arguments) {
@@ -134,30 +139,40 @@ int run(const ReplayArguments& arguments) {
   trace::Reader reader(arguments.paths.front(), arguments.save.empty()
                                                     ? trace::Checking::index
                                                     : trace::Checking::small_files);
+  require_apart("--times", arguments.times, arguments.paths.front());
+  require_apart("--times", arguments.times, arguments.save);
   check_can_write("--save", arguments.save, arguments.force);
   check_can_write("--times", arguments.times, arguments.force);
   if (options.keeps_differences) {
-    StagedFiles(arguments.differences, {.overwrite = arguments.force, .make_folder = true})
-        .create("00-actual.bin");
+    StagedFiles files(arguments.differences, {.overwrite = arguments.force, .make_folder = true});
+    for (const char* first : {"00-expected.bin", "00-actual.bin"}) files.create(first);
   }
 
+  SideFiles side_files;
   const Report report = arguments.save.empty()
                             ? replay_with_progress(reader, options, arguments.progress)
-                            : replay_and_save(reader, options, arguments);
+                            : replay_and_save(reader, options, arguments, side_files);
   // Where nothing could run at all, the reason is an error message too.
   if (report.stop && report.device.empty()) tell(report.stop_reason.text);
   Json json = arguments.json || options.keeps_differences ? json_of(report, options) : Json();
-  if (options.keeps_commands) write_times(report, arguments.times, arguments.force);
-  if (options.keeps_differences) {
-    write_differences(report, arguments.differences, arguments.force, json["differences"]);
+  if (options.keeps_commands) {
+    side_files.write([&] { write_times(report, arguments.times, arguments.force); });
   }
+  if (options.keeps_differences) {
+    side_files.write([&] {
+      json["differences"] =
+          write_differences(report, arguments.differences, arguments.force, json["differences"]);
+    });
+  }
+  const int status = side_files.status_after(exit_status(report.verdict));
   if (arguments.json) {
+    json["status"] = status;
     std::puts(analysis::to_text(json, 2).c_str());
   } else {
     print_verdict(report, options);
     if (options.timing) print_times(report);
   }
-  return exit_status(report.verdict);
+  return status;
 }
 
 }  // namespace
@@ -178,7 +193,7 @@ void declare_replay(Command& command) {
       .option("--save", arguments.save,
               "Write the trace again with this device's results and every command's outputs, as "
               "the reference for other machines")
-      .named("FILE");
+      .writes("FILE");
   command.option("--repeat", arguments.repeat, "Run this often, and show the outputs that vary")
       .named("N")
       .between(1, 1000);
@@ -189,12 +204,12 @@ void declare_replay(Command& command) {
   command.flag("--no-timing", arguments.no_timing, "Leave event profiling off");
   command.flag("--list-relocations", arguments.list_relocations,
                "List on stderr every value that is taken for a pointer");
-  command.option("--times", arguments.times, "Write each command's times as CSV").named("FILE");
+  command.option("--times", arguments.times, "Write each command's times as CSV").writes("FILE");
   command
       .option("--differences", arguments.differences,
               "Write the expected and the actual bytes of each difference")
-      .named("FOLDER");
-  command.option("--junit", arguments.junit, "Write a suite's results as JUnit XML").named("FILE");
+      .writes("FOLDER");
+  command.option("--junit", arguments.junit, "Write a suite's results as JUnit XML").writes("FILE");
   command
       .option("--expectations", arguments.expectations,
               "A suite's known failures, one a line: TRACE, BACKEND, DEVICE[, VERDICTS[, REASON]]")

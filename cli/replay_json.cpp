@@ -117,6 +117,7 @@ Json json_of(const Report& report, const Options& options) {
     suspects.emplace_back(json_of(suspect))["wrote_there"] = suspect.wrote_there;
   }
   return {{"verdict", name_of(report.verdict)},
+          {"status", exit_status(report.verdict)},
           {"checked_bytes", report.checked_bytes},
           {"unchecked_bytes", report.unchecked_bytes},
           {"differing_bytes", report.differing_bytes},

@@ -39,9 +39,7 @@ int retarget(const RetargetArguments& arguments) {
   trace::Reader reader(arguments.file);
   trace::require_calls(reader);
   const replay::Retargeting result = write_trace(reader, arguments, target);
-  if (!reader.is_complete()) {
-    tell(format("{} ends early: {}", arguments.file, reader.incompleteness()));
-  }
+  tell_if_cut(reader);
   for (const std::string& obstacle : result.obstacles) tell(obstacle);
   tell(format("wrote {}, with {} translated for {}{}", arguments.output,
               counted(result.programs, "program"), target,
@@ -57,7 +55,7 @@ void declare_retarget(Command& command) {
   command.option("--for", arguments.target, "The GPU's architecture, as cuda:sm_90 or hip:gfx90a")
       .named("TARGET")
       .required();
-  command.option("-o,--output", arguments.output, "The trace to write").named("FILE").required();
+  command.option("-o,--output", arguments.output, "The trace to write").writes("FILE").required();
   command.flag("-f,--force", arguments.force, "Overwrite an existing trace");
   command.footer(
       "Example: urr retarget run.urr --for cuda:sm_90 -o run.h100.urr\n\n"

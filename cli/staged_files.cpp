@@ -10,6 +10,7 @@
 
 #include "support/error.hpp"
 #include "support/terminal.hpp"
+#include "trace/lock.hpp"
 
 namespace urr::cli {
 namespace {
@@ -69,11 +70,12 @@ void StagedFiles::check_is_free(const fs::path& path) const {
   struct stat status{};
   if (lstat(path.c_str(), &status) != 0) return;
   if (!S_ISREG(status.st_mode)) {
-    throw Error("{} exists, and is not a regular file; choose another name with -o", path.string());
+    throw Error("{} exists, and is not a regular file; choose another name", path.string());
   }
-  if (!overwrite_) {
-    throw Error("{} exists; choose another name with -o, or pass --force", path.string());
+  if (trace::is_being_written(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)))) {
+    throw Error("\"urr record\" is writing {}; choose another name", path.string());
   }
+  if (!overwrite_) throw Error("{} exists; choose another name, or pass --force", path.string());
 }
 
 Descriptor StagedFiles::open_new(const std::string& name) {
@@ -143,6 +145,19 @@ void StagedFiles::commit() {
     throw cannot_write(folder_ / names_[moved]);
   }
   owns_folder_ = false;
+}
+
+void require_apart(std::string_view option, const fs::path& output, const fs::path& other) {
+  if (output.empty() || other.empty()) return;
+  std::error_code ignored;
+  const auto place = [&](const fs::path& path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  if (fs::equivalent(output, other, ignored) ||
+      (!place(output).empty() && place(output) == place(other))) {
+    throw Error("{} would replace {}, which this command needs too; choose another name", option,
+                other.string());
+  }
 }
 
 }  // namespace urr::cli

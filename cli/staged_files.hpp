@@ -48,4 +48,8 @@ class StagedFiles {
   std::vector<std::pair<std::string, Descriptor>> streams_;
 };
 
+/// Throws if an option's output is one file with an input or another output. Either may be empty.
+void require_apart(std::string_view option, const std::filesystem::path& output,
+                   const std::filesystem::path& other);
+
 }  // namespace urr::cli

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "cli/commands.hpp"
+#include "cli/side_files.hpp"
+#include "cli/staged_files.hpp"
 
 namespace urr::cli {
 namespace {
@@ -122,8 +123,9 @@ Json json_of(const Expectation& entry) {
   return {{"line", entry.line}, {"trace", entry.trace}, {"reason", entry.reason}};
 }
 
-void print_json(const std::vector<TraceResult>& results, const std::vector<Expectation>& unused) {
-  Json json{{"status", status_of(results)}};
+void print_json(const std::vector<TraceResult>& results, const std::vector<Expectation>& unused,
+                int status) {
+  Json json{{"status", status}};
   for (std::size_t outcome = 0; outcome < outcome_names.size(); ++outcome) {
     json["counts"][outcome_names[outcome].key] = count(results, outcome);
   }
@@ -170,6 +172,8 @@ int run_suite(const SuiteRequest& request, const replay::Options& options) {
   std::vector<Expectation> entries;
   if (!request.expectations.empty()) entries = read_expectations(request.expectations);
   const std::vector<std::string> traces = find_traces(request.paths);
+  for (const std::string& path : traces) require_apart("--junit", request.junit, path);
+  require_apart("--junit", request.junit, request.expectations);
   if (!request.junit.empty()) check_can_write_junit(request.junit, request.force);
 
   std::vector<TraceResult> results;
@@ -194,13 +198,16 @@ int run_suite(const SuiteRequest& request, const replay::Options& options) {
     remarks.push_back(format("{}:{}: \"{}\" names no trace of this suite", request.expectations,
                              entry.line, entry.trace));
   }
+  SideFiles side_files;
+  if (!request.junit.empty())
+    side_files.write([&] { write_junit(request.junit, results, remarks); });
+  const int status = side_files.status_after(status_of(results));
   if (request.json) {
-    print_json(results, entries);
+    print_json(results, entries, status);
   } else {
     print_totals(results, remarks);
   }
-  if (!request.junit.empty()) write_junit(request.junit, results, remarks);
-  return status_of(results);
+  return status;
 }
 
 }  // namespace urr::cli

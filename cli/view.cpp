@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "analysis/json.hpp"
 #include "cli/commands.hpp"
 #include "cli/filters.hpp"
 
@@ -31,11 +32,25 @@ void check_is_replaceable(const std::string& path) {
   }
 }
 
+/// Qt would replace other bytes, and so mean another file.
+bool is_utf8(const std::string& text) {
+  const auto dumped = [&](analysis::Json::error_handler_t handler) {
+    return analysis::Json(text).dump(-1, ' ', false, handler);
+  };
+  return dumped(analysis::Json::error_handler_t::ignore) ==
+         dumped(analysis::Json::error_handler_t::replace);
+}
+
 std::vector<std::string> words_for_viewer(const ViewArguments& arguments) {
   std::vector<std::string> words{"screenshot=" + arguments.screenshot, "theme=" + arguments.theme,
                                  "panel=" + arguments.panel, format("select={}", arguments.select)};
   for (const std::string& file : arguments.files) words.push_back("trace=" + file);
   for (const std::string& file : arguments.reports) words.push_back("report=" + file);
+  for (const std::string& word : words) {
+    if (is_utf8(word)) continue;
+    throw Error("the viewer takes only paths in UTF-8, which {} is not; rename it, or make a link",
+                word.substr(word.find('=') + 1));
+  }
   if (!arguments.size.empty()) {
     char* rest = nullptr;
     const unsigned long width = std::strtoul(arguments.size.c_str(), &rest, 10);
@@ -85,7 +100,7 @@ void declare_view(Command& command) {
   command
       .option("--screenshot", arguments.screenshot,
               "Write a picture of the window and exit; this needs no display")
-      .named("PNG");
+      .writes("PNG");
   command.option("--size", arguments.size, "The window's size, such as 1920x1080").named("SIZE");
   command.option("--theme", arguments.theme, "The colours").one_of({"light", "dark"});
   command.option("--panel", arguments.panel, "The panel in front")

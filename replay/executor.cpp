@@ -97,7 +97,9 @@ class Executor {
     board_->function = Function::none;
     const std::string cut = cursor.damage().empty() ? reader.incompleteness() : cursor.damage();
     if (const auto stuck = commands_.drain()) {
-      board_->add_unchecked(stuck->call, 0, "this command was still running where the trace ends");
+      board_->add_unchecked(stuck->call, 0,
+                            "this command was still running where the trace ends, and does not "
+                            "finish at replay either: it hangs, or waits for the host");
     }
     board_->wall_nanoseconds = now() - board_->started;
     if (!cut.empty()) {

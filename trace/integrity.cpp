@@ -57,4 +57,9 @@ void require_calls(const Reader& reader) {
               reader.incompleteness());
 }
 
+void tell_if_cut(const Reader& reader) {
+  if (!reader.is_complete())
+    tell(format("{} ends early: {}", reader.path(), reader.incompleteness()));
+}
+
 }  // namespace urr::trace

@@ -18,4 +18,8 @@ std::string find_damage(const Reader& reader);
 /// Throws Error if a cut or damage leaves no call to work with.
 void require_calls(const Reader& reader);
 
+/// For a conversion, which writes what precedes a cut or damage: says where the trace ends, and
+/// why.
+void tell_if_cut(const Reader& reader);
+
 }  // namespace urr::trace

@@ -168,6 +168,10 @@ bool Reader::load_index(bool checks_frames) try {
   Trailer trailer;
   file_.read(file_.size() - sizeof trailer, std::as_writable_bytes(std::span(&trailer, 1)));
   if (trailer.magic != Trailer().magic || trailer.index_position > file_.size()) return false;
+  const std::uint64_t index_size =
+      sizeof(FrameHeader) + file_.header(trailer.index_position).stored_size;
+  // Of two traces laid end to end, the last trailer may lead to the first index.
+  if (trailer.index_position + index_size + sizeof trailer != file_.size()) return false;
   std::vector<std::byte> raw;
   file_.unpack(trailer.index_position, FrameKind::index, raw);
   const auto& index = verified_root<fb::Index>(raw, trailer.index_position);

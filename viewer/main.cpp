@@ -5,7 +5,9 @@
 #include <QFile>
 #include <QSaveFile>
 #include <QSettings>
+#include <csignal>
 
+#include "support/standard_streams.hpp"
 #include "support/system.hpp"
 #include "viewer/timeline_view.hpp"
 #include "viewer/window.hpp"
@@ -75,7 +77,15 @@ void go_to_calls(const Options& options, Workspace& workspace, Window& window) {
   window.timeline().show_with_margin(time.shifted(document.offset), 0.02);
 }
 
+void tell_of_early_ends(const Workspace& workspace) {
+  for (const auto& document : workspace.documents()) {
+    const std::string& cause = document->timeline->incompleteness;
+    if (!cause.empty()) tell(document->path.toStdString() + " ends early: " + cause);
+  }
+}
+
 int write_screenshot(Window& window, const QString& path) {
+  std::signal(SIGXFSZ, SIG_IGN);
   QSaveFile file(path);
   file.setDirectWriteFallback(true);
   if (file.open(QIODevice::WriteOnly) && window.grab().save(&file, "PNG") && file.commit())
@@ -109,6 +119,7 @@ int run(const Options& options) {
         if (!workspace.documents().empty()) go_to_calls(options, workspace, window);
         workspace.settle();
         if (screenshot.isEmpty()) return workspace.find_dependencies();
+        tell_of_early_ends(workspace);
         QApplication::exit(has_failed ? usage_error : write_screenshot(window, screenshot));
       },
       Qt::QueuedConnection);
@@ -120,6 +131,7 @@ int run(const Options& options) {
 
 int main(int argc, char** argv) {
   using namespace urr::viewer;
+  urr::reserve_standard_streams();
   const Options options(std::span(argv, argc).subspan(1));
   if (!options.are_well_formed()) {
     urr::tell("start the viewer with \"urr view FILE...\"");

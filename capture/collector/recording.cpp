@@ -1,5 +1,8 @@
 #include "capture/collector/recording.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <filesystem>
 
 #include "support/text.hpp"
@@ -22,6 +25,14 @@ std::string closing_line(const std::string& path, Rank rank, const trace::Writer
                 counted(summary.launches(), "launch", "launches"),
                 rank.is_one_of_several() ? format(" of rank {}", rank.number) : "", path,
                 byte_count(writer.size()), state);
+}
+
+/// A file in memory has no name either, but then the path still leads to it.
+bool was_deleted(const Descriptor& file, const std::string& path) {
+  struct stat held{};
+  struct stat named{};
+  return fstat(file.get(), &held) == 0 && S_ISREG(held.st_mode) && held.st_nlink == 0 &&
+         (stat(path.c_str(), &named) != 0 || named.st_ino != held.st_ino);
 }
 
 void remove_regular_file(const std::string& path) {
@@ -54,6 +65,7 @@ void Recording::close(Ending ending) {
 
 void Recording::collect(const Guest& guest, TraceFile file, const RecordRequest& request) {
   try {
+    const Descriptor kept(fcntl(file.descriptor.get(), F_DUPFD_CLOEXEC, 0));
     trace::Writer writer(std::move(file.descriptor));
     RingReader ring(request.settings);
     Collector collector(ring, writer, request.max_size);
@@ -80,7 +92,9 @@ void Recording::collect(const Guest& guest, TraceFile file, const RecordRequest&
       tell(format("{} has reached --max-size, so recording stopped, and the program goes on",
                   file.path));
     }
-    report_ = {closing_line(file.path, guest.rank, writer), true};
+    report_ = was_deleted(kept, file.path)
+                  ? Report{format("{} was deleted or replaced while it was recorded", file.path)}
+                  : Report{closing_line(file.path, guest.rank, writer), true};
   } catch (const std::exception& error) {
     if (!is_closed_) tell(format("recording stopped, and the program goes on: {}", error.what()));
     send_ring(guest, {});

@@ -69,12 +69,23 @@ void check_folder_of(const std::string& path) {
   unlink(probe.c_str());
 }
 
+/// A plain open of a pipe would wait for its reader for ever, while signals go to the program.
+Descriptor open_existing(const std::string& path) {
+  for (int round = 0; round < 500; ++round) {
+    Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NONBLOCK));
+    if (file) fcntl(file.get(), F_SETFL, 0);
+    if (file || errno != ENXIO) return file;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  throw Error("cannot write {}: no process reads from it; choose another place with -o", path);
+}
+
 /// Returns no descriptor if the file exists and must stay.
 Descriptor claim(const std::string& path, bool replaces) {
   Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file && errno == EEXIST) {
     if (!replaces) return {};
-    file = Descriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    file = open_existing(path);
   }
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) cannot_write(path);

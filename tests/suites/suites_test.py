@@ -122,7 +122,8 @@ class Suites(unittest.TestCase):
             ([".", "--expectations", "empty"], "cannot read empty"),
             ([".", "--expectations", "a.urr"], "is not text"),
             ([".", "--junit", "empty"], "must name a regular file"),
-            (["--junit", "a.urr", "."], "pass --force"),
+            (["--junit", "a.urr", "."], "would replace"),
+            (["--junit", "a.urr", "gone.urr"], "pass --force"),
         ]:
             done = self.replay(*arguments)
             self.assertEqual((done.returncode, done.stdout), (2, ""))
