@@ -100,6 +100,7 @@ class PipeSink final : public ResultSink {
     send_bytes(std::as_bytes(std::span(&value, 1)));
   }
   void send_bytes(Bytes bytes) {
+    if (bytes.empty()) return;
     const auto write = [&] {
       return std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size();
     };

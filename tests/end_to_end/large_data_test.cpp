@@ -66,7 +66,7 @@ TEST_CASE("info reads the index alone, and replay reads each frame once") {
   const std::uint64_t to_start = bytes_read(box, {"replay", "run.urr"});
   box.record(workload("queued-uploads", 1, 40), {"--force"});
   const std::uint64_t size = std::filesystem::file_size(box.path());
-  CHECK(bytes_read(box, {"info", "run.urr"}) < 64 << 10);
+  CHECK(bytes_read(box, {"info", "run.urr"}) < bytes_read(box, {"--version"}) + (32 << 10));
   CHECK(bytes_read(box, {"info", "run.urr", "--verify"}) > size);
   // The download needs the upload's frames again.
   CHECK(bytes_read(box, {"replay", "run.urr"}) < to_start + 2 * size + size / 2);

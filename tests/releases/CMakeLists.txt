@@ -6,6 +6,8 @@ endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
 add_library(image_adapter STATIC image_adapter.cpp)
+# It is linked into SYCL programs, which have no sanitizer's runtime.
+target_compile_options(image_adapter PRIVATE -fno-sanitize=all)
 set_target_properties(image_adapter PROPERTIES ARCHIVE_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
 add_executable(later_api later_api.cpp)
