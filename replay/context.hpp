@@ -65,6 +65,8 @@ struct Context {
   /// By live handle.
   std::unordered_map<Handle, std::vector<Handle>> context_devices;
   std::unordered_map<Handle, runtime::Place> queue_places;
+  /// Of the queues on which replay has turned profiling on.
+  std::unordered_map<Handle, std::uint32_t> unprofiled_flags;
   /// By recorded handle: what the device was, and what stands for it.
   std::unordered_map<Handle, std::pair<runtime::DeviceDescription, Device>> devices;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/twin_queue.hpp"
 #include "support/limits.hpp"
 
 namespace urr::replay {
@@ -291,6 +292,15 @@ void Graphs::run_one_by_one(Graph& graph, const Call& call, Command& command) {
   if (command.event == 0) commands_->enqueue_marker(call, command);
 }
 
+bool Graphs::run_without_profiling(const Invocation& run) {
+  const Handle queue = run.get(Field::hQueue);
+  const auto flags = context_->unprofiled_flags.find(queue);
+  return flags != context_->unprofiled_flags.end() &&
+         runtime::run_on_twin_queue(context_->runtime, run.function(), run.frame(),
+                                    context_->queue_places[queue],
+                                    flags->second) == ur::result::success;
+}
+
 void Graphs::run(const Call& call) {
   Graph& graph = graph_of(call, true);
   // Runs of one command buffer follow each other, and share its staging.
@@ -314,7 +324,9 @@ void Graphs::run(const Call& call) {
                                     ? Function::urEnqueueCommandBufferExp
                                     : Function::urCommandBufferEnqueueExp,
                                 call.arguments, context_->objects);
-    context_->check(commands_->enqueue(invocation, command));
+    const Result result = commands_->enqueue(invocation, command);
+    if (result != ur::result::success && !run_without_profiling(invocation))
+      context_->check(result);
   } else {
     run_one_by_one(graph, call, command);
   }

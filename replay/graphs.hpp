@@ -60,6 +60,7 @@ class Graphs {
   void update_node(Graph& graph, Node& node, const Record& change);
   void note_fallback(const Call& call);
   Result update_on_device(const Call& call, const std::vector<Node*>& nodes);
+  bool run_without_profiling(const Invocation& run);
   void run_one_by_one(Graph& graph, const Call& call, Command& command);
 
   Context* context_;

@@ -61,6 +61,10 @@ void Inputs::deliver(const Call& call, const Ranges& needed, const Staging& stag
   // These bytes were still on their way from the device, so they are this replay's own.
   for (const OwnedRecord& note : notes) {
     for_each_reference(input_in(note.buffer()), [&](CallId download, const Ranges& runs) {
+      context_->board.add_caveat(
+          call.id,
+          "it uploads the target of a download that the program had not waited for; if the program "
+          "learnt of its end in another way and then changed those bytes, the trace lacks that");
       const Command* command = commands_->find(download);
       if (command == nullptr || !command->host.staging) {
         // The download went to USM that a buffer was then made over.

@@ -45,6 +45,7 @@ void Queues::create_queue(const Call& call) {
                               context_->objects);
   std::uint64_t flags = call.arguments.child(Field::pProperties).get(Field::flags);
   flags &= ~std::uint64_t{ur::queue_flag::discard_events};
+  const std::uint64_t own_flags = flags;
   if (context_->options.timing) flags |= ur::queue_flag::profiling_enable;
   const NativeStruct properties(context_->release, Struct::queue_properties,
                                 {{Field::flags, flags}},
@@ -54,6 +55,9 @@ void Queues::create_queue(const Call& call) {
   context_->objects.bind_outputs(call.arguments, invocation);
   commands_->plain_queues.add(invocation.pointee(Field::phQueue),
                               (flags & ur::queue_flag::out_of_order_exec_mode_enable) == 0);
+  context_->unprofiled_flags.erase(invocation.pointee(Field::phQueue));
+  if (flags != own_flags)
+    context_->unprofiled_flags[invocation.pointee(Field::phQueue)] = own_flags;
   context_->queue_places[invocation.pointee(Field::phQueue)] = {invocation.get(Field::hContext),
                                                                 invocation.get(Field::hDevice)};
 }

@@ -1,5 +1,5 @@
 add_library(urr_runtime STATIC chunk_hash.cpp hash_kernel.cpp identify.cpp runtime.cpp
-                               side_queues.cpp waiting.cpp write_tracking.cpp)
+                               side_queues.cpp twin_queue.cpp waiting.cpp write_tracking.cpp)
 target_link_libraries(urr_runtime PUBLIC urr_schema)
 urr_use_precompiled_headers(urr_runtime)
 

@@ -5,6 +5,7 @@
 #include "capture/layer/hooks.hpp"
 #include "capture/layer/outputs.hpp"
 #include "runtime/events.hpp"
+#include "runtime/twin_queue.hpp"
 #include "runtime/waiting.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -37,7 +38,7 @@ Submission::Submission(Session& session, Call& call) : session_(&session), call_
     const bool runs_kernel = call.about.role == Role::launch || call.about.role == Role::run_graph;
     const bool needs_window = !session.settings.overlap && (access_.kernel_touches_host_visible() ||
                                                             (feeds_host_code && runs_kernel));
-    is_awaited_ = wants_outputs || needs_window;
+    is_awaited_ = wants_outputs || needs_window || may_be_a_flag();
     lock.unlock();
     turn_ = std::unique_lock(session.turn);
     if (needs_window) window_.emplace();
@@ -63,6 +64,25 @@ Submission::Submission(Session& session, Call& call) : session_(&session), call_
     lock.lock();
     session.memory.record_input(call.thread(), std::exchange(access_.host_reads, {}));
   }
+}
+
+/// A program that polls a word which a fill or a copy sets learns, unseen by UR, that the downloads
+/// before it have ended. Their results must be recorded before it can change them.
+bool Submission::may_be_a_flag() const {
+  if (session_->settings.overlap || call_->about.role != Role::transfer) return false;
+  const auto is_word = [](const auto& item) {
+    const Touch& touch = item.second;
+    return touch.allocation->shadow && !touch.written.empty() && touch.written.bytes() <= 8;
+  };
+  const auto writes_for_host = [](const Command& command) {
+    if (!command.access) return false;
+    return !command.access->host_writes.empty() ||
+           std::ranges::any_of(command.access->touches, [](const auto& item) {
+             return item.second.allocation->shadow && item.second.written.bytes() > 8;
+           });
+  };
+  return std::ranges::any_of(access_.touches, is_word) &&
+         std::ranges::any_of(queue_->pending.all(), writes_for_host);
 }
 
 void Submission::gather() try {
@@ -230,6 +250,11 @@ void Submission::outlive_misuse(Handle event) {
 
 void Submission::finish() {
   const runtime::Runtime& runtime = session_->runtime;
+  if (!call_->succeeded() && call_->about.role == Role::run_graph && queue_->own_flags &&
+      runtime::run_on_twin_queue(runtime, call_->function, call_->forwarded_frame, queue_->place,
+                                 *queue_->own_flags) == ur::result::success) {
+    call_->result = ur::result::success;
+  }
   if (!call_->succeeded()) {
     const std::lock_guard lock(session_->mutex);
     return hold_.reset();

@@ -12,6 +12,7 @@ class Submission {
   void finish();
 
  private:
+  bool may_be_a_flag() const;
   void gather();
   void gather_kernels();
   void add_transfer(const Record& transfer);

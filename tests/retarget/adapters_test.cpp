@@ -1,7 +1,7 @@
 // Choosing between the system's adapters and urr's own. cases_test.cpp replays every case on both.
 #include <catch2/generators/catch_generators.hpp>
 
-#include "tests/end_to_end/harness.hpp"
+#include "tests/retarget/builtin.hpp"
 
 namespace urr::tests {
 namespace {
@@ -98,6 +98,15 @@ TEST_CASE("a replay on OpenCL starts no other backend, even on a device of anoth
   for (const std::string backend : {"opencl", "level_zero", "cuda", "hip"}) {
     CHECK((loaded.find("adapter_urr_" + backend) != std::string::npos) == (backend == "opencl"));
   }
+}
+
+TEST_CASE(
+    "timing does not keep a command buffer from running on PoCL, which is strict about queues") {
+  const Sandbox box;
+  box.record(
+      ur_case(GENERATE("command_buffer_in_order", "command_buffer_with_branches_and_events")), {},
+      on_pocl());
+  box.expect("match", {"--strict", "--adapter", "system"}, on_pocl());
 }
 
 TEST_CASE("an absent device is exit 3, with its backend and the reason") {

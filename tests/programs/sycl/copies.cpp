@@ -31,6 +31,31 @@ URR_CASE(upload_from_unfinished_download, match) {
   expect_all(download(queue, second), 42);
 }
 
+URR_CASE(flag_tells_that_a_download_has_ended, match) {
+  sycl::queue queue = in_order_queue();
+  const Usm data(queue, alloc::device);
+  const Usm flag(queue, alloc::host, 1);
+  const Usm round_on_device(queue, alloc::device, 1);
+  Words words(count, 1);
+  flag[0] = 0;
+  for (Word round = 1; round <= 4; ++round) {
+    queue.fill(round_on_device.data(), round, 1);
+    queue.copy(words.data(), data.data(), count);
+    multiply_add(queue, data, 2, 0);
+    queue.copy(data.data(), words.data(), count);
+    if (round % 2 == 0) {
+      queue.fill(flag.data(), round, 1);
+    } else {
+      queue.copy(round_on_device.data(), flag.data(), 1);
+    }
+    while (__atomic_load_n(flag.data(), __ATOMIC_ACQUIRE) != round) {
+    }
+    ++words[0];
+  }
+  queue.wait();
+  expect_each(words, [](Word i) { return i == 0 ? 31 : 16; });
+}
+
 URR_CASE(overlapping_downloads, match) {
   sycl::queue queue = in_order_queue();
   const Usm data(queue, alloc::device);
