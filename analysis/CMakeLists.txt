@@ -8,6 +8,7 @@ add_library(
   device_clock.cpp
   diff.cpp
   findings.cpp
+  footprints.cpp
   history.cpp
   identities.cpp
   in_flight.cpp
@@ -19,7 +20,8 @@ add_library(
   pairing.cpp
   races.cpp
   regions.cpp
-  selection.cpp)
+  selection.cpp
+  value_text.cpp)
 target_link_libraries(urr_analysis PUBLIC urr_trace urr_spirv nlohmann_json::nlohmann_json)
 urr_use_precompiled_headers(urr_analysis)
 add_subdirectory(timeline)

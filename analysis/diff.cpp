@@ -1,10 +1,9 @@
 #include "analysis/diff.hpp"
 
-#include <cmath>
-
+#include "analysis/footprints.hpp"
 #include "analysis/pairing.hpp"
+#include "analysis/value_text.hpp"
 #include "spirv/formulas.hpp"
-#include "support/elements.hpp"
 #include "support/limits.hpp"
 #include "support/progress.hpp"
 #include "support/text.hpp"
@@ -23,48 +22,8 @@ using Texts = std::array<std::string, 2>;
 /// The order in which things happen at one item.
 enum class Phase : std::uint8_t { call, input, result };
 using Position = std::pair<ItemId, Phase>;
-
-/// Up to 8 bytes around an offset, with the number that they most likely are.
-std::string text_of(Bytes bytes, std::uint64_t offset, bool is_whole) {
-  const std::size_t width = is_whole ? bytes.size() : 4;
-  const Bytes part = bytes.subspan(offset / width * width)
-                         .first(std::min(width, bytes.size() - offset / width * width));
-  if (!std::has_single_bit(part.size())) return hex(part);
-  constexpr std::array integers = {ElementType::u8, ElementType::i16, ElementType::i32,
-                                   ElementType::i64};
-  std::string text = element_text(integers.at(std::countr_zero(part.size())), part.data());
-  const ElementType real = part.size() == 8 ? ElementType::f64 : ElementType::f32;
-  const double size = part.size() >= 4 ? std::abs(element_value(real, part.data())) : 0;
-  if (size > 1e-20 && size < 1e20) {
-    text += format(", or {} as {}", element_text(real, part.data()), name_of(real));
-  }
-  return format("{} (bytes {})", text, hex(part));
-}
-
-std::string text_of(const Outline& run, const Value* value) {
-  if (value == nullptr) return "0, null or none";
-  const std::string offset = value->number != 0 ? format("+{}", value->number) : "";
-  switch (value->sort) {
-    case Sort::handle:
-      return format("{}#{}", name_of(static_cast<HandleType>(value->type.index)), value->number);
-    case Sort::pointer: return run.name_of_memory(value->object) + offset;
-    case Sort::local: return format("{} of local memory", counted(value->number, "byte"));
-    case Sort::bytes: return counted(value->size, "byte");
-    case Sort::text:
-      return {reinterpret_cast<const char*>(run.bytes_of(*value).data()), value->size};
-    default: break;
-  }
-  const bool is_named =
-      value->type.kind == schema::Kind::enumeration || value->type.kind == schema::Kind::flags;
-  return is_named ? value_name(value->type, value->number) : format("{}", value->number);
-}
-
-std::string name_of(const Value& value) {
-  if (value.field == Field::none) return format("argument {}", value.index);
-  const std::string index = value.index >= 0 ? format("[{}]", value.index) : "";
-  if (value.parent == Field::none) return format("{}{}", name_of(value.field), index);
-  return format("{}{}.{}", name_of(value.parent), index, name_of(value.field));
-}
+/// The changes that either run recorded of one allocation.
+using Steps = std::map<Position, std::array<std::vector<const Block*>, 2>>;
 
 bool are_in_one_place(const Value& left, const Value& right) {
   return left.field == right.field && left.parent == right.parent && left.index == right.index;
@@ -169,13 +128,14 @@ class Differ {
     Pair unpaired{no_item, no_item};
     for (const int side : {0, 1}) {
       for (ItemId id = runs_[side].items.size(); is_whole(1 - side) && id-- > 0;) {
-        if (!item(side, id).is_wait() && pairing_.partner(side, id) == no_item) unpaired[side] = id;
+        if (!item(side, id).only_orders() && pairing_.partner(side, id) == no_item)
+          unpaired[side] = id;
       }
     }
     for (ItemId id = 0; id < runs_[0].items.size() && id < unpaired[0] && !report_.difference;
          ++id) {
       const ItemId other = pairing_.partner(0, id);
-      if (!item(0, id).is_wait() && other != no_item) compare_items({id, other});
+      if (!item(0, id).only_orders() && other != no_item) compare_items({id, other});
     }
     if (unpaired[0] != no_item) {
       // Its likeliest counterpart is the first of its kind that is left over too.
@@ -402,27 +362,38 @@ class Differ {
         ours.addresses.size() != theirs->second.addresses.size())
       return;
     const std::array<const Allocation*, 2> allocations{&ours, &theirs->second};
-    std::map<Position, std::array<std::vector<const Block*>, 2>> steps;
+    Steps steps;
     bool is_unsure = pairing_.has_threads();
+    bool keeps_order = true;
     for (const int side : {0, 1}) {
+      Position latest{};
       for (const Block& block : allocations[side]->changes) {
         const ItemId place = side == 0 ? block.item : pairing_.partner(1, block.item);
-        const Phase phase = block.role == Block::Role::host_write ? Phase::input : Phase::result;
-        steps[{place, phase}][side].push_back(&block);
+        const Position position{
+            place, block.role == Block::Role::host_write ? Phase::input : Phase::result};
+        steps[position][side].push_back(&block);
         is_unsure = is_unsure || block.is_unsure;
+        keeps_order = keeps_order && std::exchange(latest, position).first <= place;
       }
     }
     if (steps.empty()) return;
     limits::require_memory(ours.addresses.size(), "an allocation of the trace");
-    std::optional<Difference> at_end;
-    if (is_unsure) {
-      has_unsure_writes_ = true;
-      if (!is_whole(0) || !is_whole(1)) return;
-      at_end = compare_final_contents(allocations);
-      if (!at_end) return;
-    }
+    if (!is_unsure) return compare_steps(allocations, steps, false);
 
-    std::array contents{Contents(runs_[0], ours), Contents(runs_[1], theirs->second)};
+    std::optional<Difference> at_end;
+    if (is_whole(0) && is_whole(1)) at_end = compare_final_contents(allocations);
+    (keeps_order ? has_unsure_writes_ : has_unordered_writes_) = true;
+    if (at_end || keeps_order) compare_steps(allocations, steps, !at_end);
+    if (at_end) found({no_item, Phase::result}, std::move(*at_end));
+  }
+
+  /// With `is_shared`, other parties write too, at times that vary from run to run. Only the bytes
+  /// that a command is sure to use are then its own.
+  void compare_steps(std::array<const Allocation*, 2> allocations, const Steps& steps,
+                     bool is_shared) {
+    const Allocation& ours = *allocations[0];
+    std::array contents{Contents(runs_[0], ours), Contents(runs_[1], *allocations[1])};
+    std::array<bool, 2> is_midway{};
     for (const auto& [position, blocks] : steps) {
       const Pair pair{position.first, pairing_.partner(0, position.first)};
       if (!comes_first(position) || pair[1] == no_item) break;
@@ -432,27 +403,51 @@ class Differ {
       for (const int side : {0, 1}) {
         for (const Block* block : blocks[side]) {
           contents[side].apply(*block);
+          is_midway[side] = block->is_midway;
           Ranges runs;
-          for (const Range run : block->runs) runs.append(run);
+          // With the whole of any pointer that reaches into the run.
+          for (const Range run : block->runs) {
+            runs.append({round_down(run.begin - std::min<std::uint64_t>(run.begin, 7), 8),
+                         std::min(run.end + 7, ours.addresses.size())});
+          }
           changed = changed | runs;
+        }
+      }
+      const auto part = [&](int side, Range run) {
+        return contents[side].bytes().subspan(run.begin, run.size());
+      };
+      if (is_shared) {
+        const bool is_one_sided =
+            position.second == Phase::result && (blocks[0].empty() || blocks[1].empty());
+        const auto agrees = [&](Range run) {
+          return std::ranges::equal(part(0, run), part(1, run));
+        };
+        if (is_midway[0] || is_midway[1] || is_one_sided || std::ranges::all_of(changed, agrees)) {
+          continue;
+        }
+        for (const int side : {0, 1}) {
+          const CallId made_by = item(side, allocations[side]->item).call;
+          changed = changed & bytes_in(footprint_of(side, pair[side]), made_by);
         }
       }
       Block about{position.second == Phase::input ? Block::Role::host_write : Block::Role::result};
       about.object = ours.item;
       std::optional<Difference> total;
       for (const Range run : changed) {
-        // With the whole of any pointer that reaches into the run.
-        const std::uint64_t start =
-            round_down(run.begin - std::min<std::uint64_t>(run.begin, 7), 8);
-        const std::uint64_t size = std::min(run.end + 7, ours.addresses.size()) - start;
-        compare_data(
-            pair, about, start,
-            {contents[0].bytes().subspan(start, size), contents[1].bytes().subspan(start, size)},
-            total);
+        compare_data(pair, about, run.begin, {part(0, run), part(1, run)}, total);
       }
       if (total) return found(position, std::move(*total));
     }
-    if (at_end) found({no_item, Phase::result}, std::move(*at_end));
+  }
+
+  /// The first need finds those of all of the run's items.
+  std::span<const Region> footprint_of(int side, ItemId id) {
+    auto& [footprints, regions] = footprints_[side];
+    if (!footprints) {
+      footprints.emplace(runs_[side].reader);
+      for (const Item& each : runs_[side].items) regions.push_back(footprints->of(each.call));
+    }
+    return id < regions.size() ? regions[id] : std::span<const Region>();
   }
 
   std::optional<Difference> compare_final_contents(std::array<const Allocation*, 2> allocations) {
@@ -524,13 +519,17 @@ class Differ {
             });
     if (pairing_.has_threads()) {
       notes.emplace_back(
-          "several threads call UR, so the order of calls, waits and wait lists is not "
+          "several threads call UR, so the order of calls, waits, barriers and wait lists is not "
           "compared, and objects that were made alike count as the same");
     }
     if (has_unsure_writes_) {
       notes.emplace_back(
-          "host-visible memory that several parties may write at once differs only "
-          "if its last recorded contents do");
+          "host-visible memory that several parties may write at once was compared at its end, "
+          "and before that only where a command is sure to use it");
+    }
+    if (has_unordered_writes_) {
+      notes.emplace_back(
+          "host-visible memory that threads used in another order was compared at its end only");
     }
     if (pairing_.guessed_words != 0) {
       notes.push_back(format("{} differed but looked like addresses outside USM",
@@ -544,6 +543,8 @@ class Differ {
   Position position_;
   std::optional<Difference> other_code_;
   bool has_unsure_writes_ = false;
+  bool has_unordered_writes_ = false;
+  std::array<std::pair<std::optional<Footprints>, std::vector<std::vector<Region>>>, 2> footprints_;
   std::unordered_map<const KernelCode*, std::optional<spirv::Formulas>> formulas_;
 };
 

@@ -111,6 +111,7 @@ class Outline::Builder {
       block.object = allocation.item;
       block.item = change->call() != 0 ? item_of(change->call()) : out_.items.size();
       block.is_unsure = change->writer() > fb::Writer::device || (is_host && change->call() != 0);
+      block.is_midway = change->writer() == fb::Writer::running_kernel_or_host;
     }
   }
 

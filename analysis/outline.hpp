@@ -46,6 +46,8 @@ struct Block {
   Role role{};
   /// The writer may be another than the role says.
   bool is_unsure = false;
+  /// A kernel was still running.
+  bool is_midway = false;
   /// The command or call, and for all but an input or a download, the memory.
   ItemId item = no_item;
   ItemId object = no_item;
@@ -71,6 +73,13 @@ struct Item {
 
   bool is_wait() const {
     return function == schema::Function::urEventWait || function == schema::Function::urQueueFinish;
+  }
+  /// Around a host task, SYCL adds these or not as the timing falls.
+  bool only_orders() const {
+    using enum schema::Function;
+    return is_wait() || function == urEnqueueEventsWait ||
+           function == urEnqueueEventsWaitWithBarrier ||
+           function == urEnqueueEventsWaitWithBarrierExt;
   }
 };
 

@@ -71,7 +71,8 @@ std::array<Hashes, 4> keys_of(const Outline& run, const Hashes& shapes) {
       }
     }
     for (const Value& value : run.values_of(run.items[id])) {
-      if (value.object != no_item && !run.items[id].is_wait()) uses[value.object] += with_data[id];
+      if (value.object != no_item && !run.items[id].only_orders())
+        uses[value.object] += with_data[id];
     }
   }
   for (const auto& [id, allocation] : run.allocations) {

@@ -182,14 +182,25 @@ void HostUsm::write_host_changes(const AllocationPointer& allocation, Contents& 
   upload(*allocation, written);
 }
 
+Ranges HostUsm::sure_writes(const Allocation& allocation, CallId command) {
+  if (!footprints_) footprints_ = std::make_unique<analysis::Footprints>(context_->reader);
+  std::vector<analysis::Region> regions = footprints_->of(command, [&] { context_->board.step(); });
+  std::erase_if(regions, [](const analysis::Region& region) { return !region.writes; });
+  return analysis::bytes_in(regions, allocation.made_by);
+}
+
 void HostUsm::check_device_changes(const AllocationPointer& allocation, const fb::Change& note,
                                    Contents& contents, const Ranges& examined) {
   const bool is_certain = note.writer() == fb::Writer::device;
-  const Ranges touched = is_certain ? examined : deviations(*allocation, examined);
+  Ranges touched = is_certain ? examined : deviations(*allocation, examined);
   expect(allocation, contents, false);
   const Ranges wrong = deviations(*allocation, examined);
 
-  // Where the kernel wrote nothing now, the recorded change may have been another thread's.
+  // Where the kernel wrote nothing now, the recorded change may have been another thread's, unless
+  // the kernel had to write there.
+  if (!(wrong - touched).empty()) {
+    touched = touched | (sure_writes(*allocation, CallId{note.call()}) & wrong);
+  }
   const Ranges doubtful = wrong - touched;
   const Subject about = subject(*allocation, CallId{note.call()});
   if (Command* command = commands_->find(about.command.call); command != nullptr && !is_certain) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/footprints.hpp"
 #include "replay/commands.hpp"
 
 namespace urr::replay {
@@ -23,12 +24,15 @@ class HostUsm {
   /// All ranges below are offsets into the allocation.
   void expect(const AllocationPointer& allocation, Contents& contents, bool is_unchanged);
   Ranges deviations(Allocation& allocation, const Ranges& within);
+  Ranges sure_writes(const Allocation& allocation, CallId command);
   void upload(Allocation& allocation, const Ranges& ranges);
   Range with_whole_pointers(Allocation& allocation, Range range);
   Subject subject(Allocation& allocation, CallId command);
 
   Context* context_;
   Commands* commands_;
+  /// Made at the first doubt.
+  std::unique_ptr<analysis::Footprints> footprints_;
 };
 
 }  // namespace urr::replay

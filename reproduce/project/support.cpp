@@ -305,6 +305,10 @@ int finish() {
               : is_whole           ? agreement
                                    : "no verdict",
               tally.checked, tally.differing, tally.unchecked);
+  if (tally.differing != 0 && relative_tolerance == 0 && absolute_tolerance == 0) {
+    std::fprintf(stderr,
+                 "this comparison is exact; --rtol and --atol let floats differ a little\n");
+  }
   if (tally.differing != 0) return differed;
   return is_whole ? agreed : no_verdict;
 }

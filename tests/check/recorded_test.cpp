@@ -1,4 +1,6 @@
 // check and diff on recordings of real programs.
+#include <catch2/generators/catch_generators.hpp>
+
 #include <set>
 #include <sstream>
 
@@ -108,6 +110,22 @@ TEST_CASE("a trace that ends early gets no clean bill from check or diff") {
   write_file(box.path("text.urr"), "no trace");
   CHECK(box.urr({"check", "text.urr"}).status == 2);
   CHECK(box.urr({"diff", "run.urr", "text.urr"}).status == 2);
+}
+
+TEST_CASE("diff finds an early batch's input beside threads, though the last contents agree") {
+  const Sandbox box;
+  const Words program = sycl_case("batches_beside_other_threads");
+  const Environment shape = GENERATE(Environment{}, Environment{{"URR_TEST_HOST_TASKS", "1"}});
+  const Words options = GENERATE(Words{"--force"}, Words{"--force", "--overlap"});
+  box.record(program, options, shape);
+  std::filesystem::rename(box.path(), box.path("first.urr"));
+  box.record(program, options, shape);
+  CHECK(box.urr({"diff", "first.urr", "run.urr"}).status == 0);
+  box.record(program, options, shape + Environment{{"URR_TEST_OTHER_INPUT", "1"}});
+  const Outcome compared = box.urr({"diff", "first.urr", "run.urr", "--json"});
+  INFO(compared.out);
+  REQUIRE(compared.status == 1);
+  CHECK(compared.json().at("difference").at("offset") == 28);
 }
 
 TEST_CASE("diff names the first command whose results differ") {

@@ -168,7 +168,8 @@ TEST_CASE("a lost kernel is no match, even if another thread could have made its
   box.record(sycl_case("busy_thread_beside_a_kernel"));
   box.expect("match", {"--strict"});
   box.expect("diverged", {}, with_fault("corrupt-output:2"));
-  CHECK(box.replay({}, with_fault("skip-launch:2")).status != 0);
+  box.expect("diverged", {}, with_fault("skip-launch:2"));
+  box.expect("diverged", {}, with_fault("half-launch:2"));
 }
 
 TEST_CASE("device time is given for each kernel, under its C++ name") {

@@ -127,10 +127,17 @@ Result only_keep_order(Call& call) {
                             {Field::phEvent, given.get(Field::phEvent)}});
 }
 
+void halve_range(Call& call) {
+  static std::size_t half = 0;
+  half = call.arguments.pointee(Field::pGlobalWorkSize) / 2;
+  call.arguments.set({{Field::pGlobalWorkSize, &half}, {Field::pLocalWorkSize, 0}});
+}
+
 std::optional<Fault> make_fault(std::string_view name) {
   constexpr Result unsupported = ur::result::error_unsupported_feature;
   const std::map<std::string_view, Fault> faults{
       {"skip-launch", {.applies_to = is_launch, .replace = only_keep_order}},
+      {"half-launch", {.applies_to = is_launch, .before = halve_range}},
       {"corrupt-output", change_argument(0, 41, flipped)},
       // The lowest bit of a number of any size, and then of the word after it.
       {"nudge-output", change_argument(0, 40, flipped)},

@@ -161,5 +161,24 @@ URR_CASE(busy_thread_beside_a_kernel, special) {
   expect_all(data, 8);
 }
 
+/// The variable changes one input of an early batch, of which the buffer keeps nothing.
+URR_CASE(batches_beside_other_threads, special) {
+  sycl::queue queue = in_order_queue();
+  const Usm data(queue, alloc::shared, 1 << 18);
+  const std::jthread busy([](const std::stop_token& stop) {
+    while (!stop.stop_requested()) std::this_thread::yield();
+  });
+  for (Word batch = 0; batch < 5; ++batch) {
+    std::ranges::fill(data, batch);
+    if (batch == 2 && std::getenv("URR_TEST_OTHER_INPUT") != nullptr) data[7] = 100;
+    if (std::getenv("URR_TEST_HOST_TASKS") != nullptr) {
+      queue.submit([](sycl::handler& handler) { handler.host_task([] {}); });
+    }
+    multiply_add(queue, data, 2, 1);
+    queue.wait();
+  }
+  expect_all(data, 9);
+}
+
 }  // namespace
 }  // namespace urr::programs
