@@ -4,7 +4,6 @@
 #include "analysis/pairing.hpp"
 #include "analysis/value_text.hpp"
 #include "spirv/formulas.hpp"
-#include "support/limits.hpp"
 #include "support/progress.hpp"
 #include "support/text.hpp"
 
@@ -377,7 +376,6 @@ class Differ {
       }
     }
     if (steps.empty()) return;
-    limits::require_memory(ours.addresses.size(), "an allocation of the trace");
     if (!is_unsure) return compare_steps(allocations, steps, false);
 
     std::optional<Difference> at_end;

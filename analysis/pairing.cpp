@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "support/limits.hpp"
 #include "trace/hash.hpp"
 
 namespace urr::analysis {
@@ -12,6 +13,11 @@ using Hashes = std::vector<std::uint64_t>;
 
 bool is_on_main_stack(Address address) {
   return address >> 34 == 0x7fffULL >> 2;
+}
+
+std::uint64_t size_that_fits(const Allocation& allocation) {
+  limits::require_memory(allocation.addresses.size(), "an allocation of the trace");
+  return allocation.addresses.size();
 }
 
 bool has_pointer_at(const spirv::Parameter& parameter, std::uint64_t offset) {
@@ -97,7 +103,7 @@ std::array<Hashes, 4> keys_of(const Outline& run, const Hashes& shapes) {
 }  // namespace
 
 Contents::Contents(const Outline& run, const Allocation& allocation)
-    : reader_(&run.reader), size_(allocation.addresses.size()), bytes_(size_) {
+    : reader_(&run.reader), size_(size_that_fits(allocation)), bytes_(size_) {
   const fb::Process* process = run.reader.summary().process();
   if (process != nullptr && process->fill() > 0) std::memset(bytes_.data(), process->fill(), size_);
 }

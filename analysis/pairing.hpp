@@ -9,6 +9,7 @@ namespace urr::analysis {
 /// What a piece of memory held, as far as it was recorded.
 class Contents {
  public:
+  /// Throws Unsupported if it is larger than the machine's memory.
   Contents(const Outline& run, const Allocation& allocation);
 
   /// Throws Damaged.

@@ -33,9 +33,10 @@ void put(const Sandbox& box, const LooseTrace& loose) {
 }
 
 /// Runs urr with 1 GiB of address space and 10 s of processor time.
-Outcome capped(const Sandbox& box, const Words& arguments) {
-  // AddressSanitizer needs terabytes of addresses.
-  const std::string caps = has_red_zones ? "" : "ulimit -v 1048576; ulimit -t 10; ";
+Outcome capped(const Sandbox& box, const Words& arguments, bool caps_addresses = true) {
+  // AddressSanitizer needs terabytes of addresses, and more time.
+  std::string caps = has_red_zones ? "ulimit -t 200; " : "ulimit -t 10; ";
+  if (caps_addresses && !has_red_zones) caps += "ulimit -v 1048576; ";
   return box.run(Words{"sh", "-c", caps + "exec \"$@\"", "sh", built("bin/urr")} + arguments);
 }
 
@@ -176,11 +177,13 @@ TEST_CASE("sizes and numbers that a trace merely claims cost nothing") {
   forge(allocation, {Field::size}, 1ULL << 45);
   put(box, forged);
   for (const Words& command :
-       {dump, check, diff, extract, export_as("cpp"), export_as("perfetto")}) {
+       {dump, check, diff, extract, export_as("cpp"), export_as("npy"), export_as("perfetto")}) {
     INFO(command.front() << " " << command.back());
     const Outcome outcome = capped(box, command);
     CHECK(outcome.status <= 3);
     CHECK_THAT(outcome.err, !ContainsSubstring("bad_alloc"));
+    // Without that cap, mapping so much succeeds, and reading it would take days.
+    CHECK(capped(box, command, false).status <= 3);
   }
   CHECK_THAT(box.expect("unsupported").report.at("stop").at("reason"),
              ContainsSubstring("takes 32.0 TiB, but this machine has only"));
