@@ -86,6 +86,7 @@ void check_transfer(const Record& call) {
     throw Unsupported("it reaches past the end of any device global");
   }
   if (call.table().find(Field::pPattern) == nullptr) return;
+  if (!call.has(Field::pPattern)) throw Unsupported("its pPattern is null");
   const std::uint64_t pattern = call.get(Field::patternSize);
   const std::uint64_t size =
       has_rows ? product({call.get(Field::width), call.get(Field::height)}) : call.get(Field::size);

@@ -93,7 +93,7 @@ class Planner {
     const CallId call{output != nullptr ? output->call() : is_by_device ? change->call() : 0};
     const auto reach = plan.reach.find(call);
     const Memory* memory = reach != plan.reach.end() ? state_.subject_of(note).memory : nullptr;
-    if (memory == nullptr || !memory->is_usm() ||
+    if (memory == nullptr || !memory->is_usm() || memory->created > call ||
         std::ranges::count(reach->second, memory->index, &Reach::memory) != 0) {
       state_.add(note, buffer);
       return;

@@ -189,6 +189,17 @@ TEST_CASE("sizes and numbers that a trace merely claims cost nothing") {
              ContainsSubstring("takes 32.0 TiB, but this machine has only"));
 }
 
+TEST_CASE("a result in memory that was allocated after its command does not upset extract") {
+  const Sandbox box;
+  LooseTrace forged = kept_trace("blend_on_shared_memory");
+  insert_after(forged, call_to(forged, Function::urEnqueueKernelLaunch),
+               call_to(forged, Function::urUSMSharedAlloc));
+  put(box, forged);
+  const Outcome outcome = capped(box, {"extract", "run.urr", "--launch", "1", "-o", "part.urr"});
+  CHECK(outcome.status <= 3);
+  CHECK_THAT(outcome.err, !ContainsSubstring("range_check"));
+}
+
 LooseTrace with_kernel_name(const std::string& name) {
   LooseTrace forged = kept_trace("buffer_write_fill_copy_read");
   forge_text(call_to(forged, Function::urKernelCreate), {Field::pKernelName}, name);

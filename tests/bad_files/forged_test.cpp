@@ -145,6 +145,13 @@ TEST_CASE("copies, fills, maps and sub-buffers stay inside their buffers") {
   check_refused(plain, "cannot fill", F::urEnqueueMemBufferFill, {size}, 12);
   check_refused(plain, "cannot fill", F::urEnqueueMemBufferFill, {patternSize}, 0);
   check_refused(plain, "less of pPattern", F::urEnqueueMemBufferFill, {patternSize}, 64);
+  check_refused(plain, "pPattern is null", [](LooseTrace& loose) {
+    LooseRecord& fill = call_to(loose, F::urEnqueueMemBufferFill);
+    const schema::Record old = fill.call();
+    fill = make_call(
+        F::urEnqueueMemBufferFill,
+        {{hQueue, old.get(hQueue)}, {hBuffer, old.get(hBuffer)}, {patternSize, 4}, {size, 4}});
+  });
   check_refused("sub_buffers", "past the end", F::urMemBufferPartition, {pRegion, origin}, huge);
   check_refused("sub_buffers", "past the end", F::urMemBufferPartition, {pRegion, size}, -1);
   check_refused("sub_buffers", "past the end", F::urEnqueueMemBufferMap, {size}, 1 << 20);
