@@ -27,15 +27,6 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffun
 # RUNPATH, unlike RPATH, lets the caller's LD_LIBRARY_PATH choose the oneAPI runtime.
 add_link_options(LINKER:--enable-new-dtags LINKER:--gc-sections LINKER:--as-needed)
 
-# Under ASan, dlopen is called from libasan, whose own RPATH would choose the oneAPI runtime that lies
-# beside it. Programs find a copy first, which has nothing beside it.
-if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
-  execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libasan.so
-                  OUTPUT_VARIABLE urr_asan OUTPUT_STRIP_TRAILING_WHITESPACE)
-  file(COPY "${urr_asan}" DESTINATION "${PROJECT_BINARY_DIR}/asan" FOLLOW_SYMLINK_CHAIN)
-  string(PREPEND CMAKE_EXE_LINKER_FLAGS "-Wl,-rpath,${PROJECT_BINARY_DIR}/asan ")
-endif()
-
 # Headers are included by their path from the root, as "trace/reader.hpp".
 include_directories("${PROJECT_SOURCE_DIR}")
 include_directories(SYSTEM "${URR_GENERATED_DIR}")

@@ -43,7 +43,7 @@ class Release:
         self.environment = {}
         if prefix:
             self.environment = {
-                "LD_LIBRARY_PATH": f"{prefix}/lib",
+                "LD_LIBRARY_PATH": f"{build}/asan:{prefix}/lib",
                 "OCL_ICD_VENDORS": f"{prefix}/vendors",
             }
         self.name = None

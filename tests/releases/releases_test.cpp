@@ -107,7 +107,7 @@ TEST_CASE("an unknown runtime is refused") {
   box.record(ur_case("chain_on_device_memory"));
   // A stand-in: the fault library exports the same functions as a loader, but not its types.
   std::filesystem::create_symlink(built("tests/liburr_faults.so"), box.path("libur_loader.so.0"));
-  const Environment unknown{{"LD_LIBRARY_PATH", "."}};
+  const Environment unknown{library_path(".")};
   CHECK_THAT(box.expect("unsupported", {"--adapter", "system"}, unknown).err,
              ContainsSubstring("unknown oneAPI release"));
 

@@ -5,12 +5,17 @@
 
 namespace urr::tests {
 
+/// CMakeLists.txt says why a sanitized build needs the first folder.
+inline Environment::value_type library_path(const std::string& folder) {
+  return {"LD_LIBRARY_PATH", built("asan") + ":" + folder};
+}
+
 struct Installed {
   explicit Installed(const char* variable) {
     const char* given = std::getenv(variable);
     if (given == nullptr) SKIP(variable << " must name a runtime, as scripts/test makes it do");
     prefix = given;
-    environment = {{"LD_LIBRARY_PATH", prefix + "/lib"}, {"OCL_ICD_VENDORS", prefix + "/vendors"}};
+    environment = {library_path(prefix + "/lib"), {"OCL_ICD_VENDORS", prefix + "/vendors"}};
   }
   std::string prefix;
   Environment environment;
