@@ -21,6 +21,7 @@ add_library(
   races.cpp
   regions.cpp
   selection.cpp
+  sharing.cpp
   value_text.cpp)
 target_link_libraries(urr_analysis PUBLIC urr_trace urr_spirv nlohmann_json::nlohmann_json)
 urr_use_precompiled_headers(urr_analysis)

@@ -1,7 +1,9 @@
 #include "analysis/diff.hpp"
 
-#include "analysis/footprints.hpp"
+#include <cstring>
+
 #include "analysis/pairing.hpp"
+#include "analysis/sharing.hpp"
 #include "analysis/value_text.hpp"
 #include "spirv/formulas.hpp"
 #include "support/progress.hpp"
@@ -33,6 +35,21 @@ const spirv::Parameter* parameter_of(const KernelCode* code, const Value& value)
   if (code == nullptr || value.field != Field::none) return nullptr;
   const std::vector<spirv::Parameter>& all = code->facts.parameters;
   return value.index >= 0 && std::cmp_less(value.index, all.size()) ? &all[value.index] : nullptr;
+}
+
+/// The ranges, cut to the pages in which the two differ.
+Ranges differing_pages(const Ranges& ranges, Bytes first, Bytes second) {
+  Ranges found;
+  for (Range rest : ranges) {
+    while (!rest.empty()) {
+      const Range part{rest.begin,
+                       std::min(round_down(rest.begin, page_size) + page_size, rest.end)};
+      if (std::memcmp(&first[part.begin], &second[part.begin], part.size()) != 0)
+        found.append(part);
+      rest.begin = part.end;
+    }
+  }
+  return found;
 }
 
 bool has_data(const trace::Reader& reader) {
@@ -417,15 +434,10 @@ class Differ {
       if (is_shared) {
         const bool is_one_sided =
             position.second == Phase::result && (blocks[0].empty() || blocks[1].empty());
-        const auto agrees = [&](Range run) {
-          return std::ranges::equal(part(0, run), part(1, run));
-        };
-        if (is_midway[0] || is_midway[1] || is_one_sided || std::ranges::all_of(changed, agrees)) {
-          continue;
-        }
-        for (const int side : {0, 1}) {
-          const CallId made_by = item(side, allocations[side]->item).call;
-          changed = changed & bytes_in(footprint_of(side, pair[side]), made_by);
+        if (is_midway[0] || is_midway[1] || is_one_sided) continue;
+        changed = differing_pages(changed, contents[0].bytes(), contents[1].bytes());
+        for (int side = 0; side < 2 && !changed.empty(); ++side) {
+          changed = sharing_[side].used_by(pair[side], *allocations[side], changed);
         }
       }
       Block about{position.second == Phase::input ? Block::Role::host_write : Block::Role::result};
@@ -434,18 +446,16 @@ class Differ {
       for (const Range run : changed) {
         compare_data(pair, about, run.begin, {part(0, run), part(1, run)}, total);
       }
-      if (total) return found(position, std::move(*total));
+      if (!total) continue;
+      if (is_shared && took_turns(allocations)) return;
+      return found(position, std::move(*total));
     }
   }
 
-  /// The first need finds those of all of the run's items.
-  std::span<const Region> footprint_of(int side, ItemId id) {
-    auto& [footprints, regions] = footprints_[side];
-    if (!footprints) {
-      footprints.emplace(runs_[side].reader);
-      for (const Item& each : runs_[side].items) regions.push_back(footprints->of(each.call));
-    }
-    return id < regions.size() ? regions[id] : std::span<const Region>();
+  /// Threads that take turns with the same kernel look alike, so their launches pair in any order.
+  bool took_turns(std::array<const Allocation*, 2> allocations) {
+    const auto ours = sharing_[0].hash_of_turns(*allocations[0]);
+    return ours && ours == sharing_[1].hash_of_turns(*allocations[1]);
   }
 
   std::optional<Difference> compare_final_contents(std::array<const Allocation*, 2> allocations) {
@@ -542,7 +552,7 @@ class Differ {
   std::optional<Difference> other_code_;
   bool has_unsure_writes_ = false;
   bool has_unordered_writes_ = false;
-  std::array<std::pair<std::optional<Footprints>, std::vector<std::vector<Region>>>, 2> footprints_;
+  std::array<Sharing, 2> sharing_{Sharing(runs_[0]), Sharing(runs_[1])};
   std::unordered_map<const KernelCode*, std::optional<spirv::Formulas>> formulas_;
 };
 

@@ -1,14 +1,20 @@
 #include "analysis/footprints.hpp"
 
-#include "support/limits.hpp"
-
 namespace urr::analysis {
 namespace {
 
 /// Atomics and spinning are the ways in which a kernel may share bytes with a thread.
 bool is_sure(const Region& region) {
-  return region.fit == Region::Fit::exact && !region.is_conditional && !region.is_use_assumed &&
-         !region.is_write_assumed && !region.is_atomic && !region.spins;
+  return region.fit == Region::Fit::exact && !region.is_conditional && !region.rests_on_pointers &&
+         !region.is_use_assumed && !region.is_write_assumed && !region.is_atomic && !region.spins;
+}
+
+/// Of the row that one of the region's bytes lies in.
+std::uint64_t row_end(const Region& region, std::uint64_t offset) {
+  std::uint64_t into = offset - region.box.start;
+  if (region.box.depth > 1) into %= region.box.slice_pitch;
+  if (region.box.height > 1) into %= region.box.row_pitch;
+  return offset - into + region.box.width;
 }
 
 }  // namespace
@@ -29,15 +35,19 @@ std::vector<Region> Footprints::of(CallId command, const std::function<void()>& 
   return latest_ == command ? found_ : std::vector<Region>();
 }
 
-Ranges bytes_in(std::span<const Region> regions, CallId allocation) {
+Ranges bytes_in(std::span<const Region> regions, CallId allocation, const Ranges& within) {
   Ranges bytes;
   for (const Region& region : regions) {
     if (region.memory->created != allocation) continue;
-    if (region.is_dense()) {
-      bytes = bytes | region.hull();
-    } else if (region.box.height <= limits::rows / std::max<std::uint64_t>(region.box.depth, 1)) {
-      bytes = bytes | region.box.ranges();
+    Ranges rows;
+    for (const Range range : within& region.hull()) {
+      for (std::uint64_t at = region.next_byte(range.begin); at < range.end;) {
+        const std::uint64_t end = region.is_dense() ? range.end : row_end(region, at);
+        rows.append({at, std::min(end, range.end)});
+        at = region.next_byte(std::max(end, at + 1));
+      }
     }
+    bytes = bytes | rows;
   }
   return bytes;
 }

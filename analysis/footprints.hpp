@@ -25,7 +25,7 @@ class Footprints {
   std::vector<Region> found_;
 };
 
-/// The offsets that the regions have in the memory which that call made.
-Ranges bytes_in(std::span<const Region> regions, CallId allocation);
+/// Those of the offsets that the regions have in the memory which that call made.
+Ranges bytes_in(std::span<const Region> regions, CallId allocation, const Ranges& within);
 
 }  // namespace urr::analysis

@@ -11,6 +11,9 @@ namespace {
 using Sort = Value::Sort;
 using Hashes = std::vector<std::uint64_t>;
 
+/// Where a program starts that is not position-independent.
+constexpr Address lowest_address = 0x400000;
+
 bool is_on_main_stack(Address address) {
   return address >> 34 == 0x7fffULL >> 2;
 }
@@ -167,7 +170,8 @@ bool Pairing::look_like_addresses(Address first, Address second, const Source& s
                                   std::size_t at) const {
   const std::uint64_t offset = source.offset + at;
   if (source.parameter != nullptr && has_pointer_at(*source.parameter, offset)) {
-    return first != 0 && second != 0;
+    // A union may hold a number there.
+    return std::min(first, second) >= lowest_address && std::max(first, second) >> 47 == 0;
   }
   if (offset % 8 != 0) return false;
   // Where the upper halves agree, the stack is no likelier than a pair of integers.

@@ -251,6 +251,7 @@ bool Regions::add_touches(const Operation& operation) {
     region.is_atomic = touch.mode == Mode::atomic_read || touch.mode == Mode::atomic_write;
     region.is_shifted = touch.is_shifted;
     region.is_conditional = touch.is_conditional;
+    region.rests_on_pointers = touch.rests_on_pointers;
     region.is_claimed = touch.is_claimed;
     region.spins = footprint.formulas().spins;
   }

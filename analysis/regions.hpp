@@ -36,6 +36,7 @@ struct Region {
   bool is_shifted : 1 = false;
   bool is_claimed : 1 = false;
   bool is_conditional : 1 = false;
+  bool rests_on_pointers : 1 = false;
   /// Its kernel waits for another party's write.
   bool spins : 1 = false;
 

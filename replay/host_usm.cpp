@@ -182,11 +182,11 @@ void HostUsm::write_host_changes(const AllocationPointer& allocation, Contents& 
   upload(*allocation, written);
 }
 
-Ranges HostUsm::sure_writes(const Allocation& allocation, CallId command) {
+Ranges HostUsm::sure_writes(const Allocation& allocation, CallId command, const Ranges& within) {
   if (!footprints_) footprints_ = std::make_unique<analysis::Footprints>(context_->reader);
   std::vector<analysis::Region> regions = footprints_->of(command, [&] { context_->board.step(); });
   std::erase_if(regions, [](const analysis::Region& region) { return !region.writes; });
-  return analysis::bytes_in(regions, allocation.made_by);
+  return analysis::bytes_in(regions, allocation.made_by, within);
 }
 
 void HostUsm::check_device_changes(const AllocationPointer& allocation, const fb::Change& note,
@@ -199,7 +199,7 @@ void HostUsm::check_device_changes(const AllocationPointer& allocation, const fb
   // Where the kernel wrote nothing now, the recorded change may have been another thread's, unless
   // the kernel had to write there.
   if (!(wrong - touched).empty()) {
-    touched = touched | (sure_writes(*allocation, CallId{note.call()}) & wrong);
+    touched = touched | sure_writes(*allocation, CallId{note.call()}, wrong - touched);
   }
   const Ranges doubtful = wrong - touched;
   const Subject about = subject(*allocation, CallId{note.call()});

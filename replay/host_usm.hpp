@@ -24,7 +24,7 @@ class HostUsm {
   /// All ranges below are offsets into the allocation.
   void expect(const AllocationPointer& allocation, Contents& contents, bool is_unchanged);
   Ranges deviations(Allocation& allocation, const Ranges& within);
-  Ranges sure_writes(const Allocation& allocation, CallId command);
+  Ranges sure_writes(const Allocation& allocation, CallId command, const Ranges& within);
   void upload(Allocation& allocation, const Ranges& ranges);
   Range with_whole_pointers(Allocation& allocation, Range range);
   Subject subject(Allocation& allocation, CallId command);

@@ -10,6 +10,6 @@ add_library(
   lattice.cpp
   memory.cpp
   module.cpp
-  terms.cpp
+  terms.cpp touches.cpp
   variables.cpp)
 target_link_libraries(urr_spirv PUBLIC urr_support)

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "spirv/memory.hpp"
+#include "spirv/touches.hpp"
 
 namespace urr::spirv {
 namespace {
@@ -13,7 +14,6 @@ using Kind = Term::Kind;
 
 constexpr std::uint64_t step_limit = 1'000'000;
 constexpr unsigned deepest_term = 1000;
-constexpr std::size_t most_touches_alike = 8;
 /// Beyond any memory, and yet far from overflow.
 constexpr std::int64_t endless_reach = std::int64_t{1} << 44;
 constexpr std::int64_t lowest = -Lattice::limit;
@@ -36,53 +36,14 @@ std::optional<std::int64_t> read(const Input& input, const LaunchValues& launch)
   return static_cast<std::int64_t>(word << unused) >> unused;
 }
 
+std::optional<std::int64_t> read(const Base& base, const LaunchValues& launch) {
+  if (!base.variable.empty()) return std::nullopt;
+  return read(Input{base.argument, base.offset, sizeof(std::uint64_t), true}, launch);
+}
+
 std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) {
   hash = (hash + word + 1) * 0x9e3779b97f4a7c15;
   return hash ^ hash >> 29;
-}
-
-bool same_shape(const Lattice& left, const Lattice& right, unsigned first_axis) {
-  bool is_same = left.rank == right.rank;
-  for (unsigned axis = first_axis; is_same && axis < left.rank; ++axis) {
-    is_same = left.axes[axis].stride == right.axes[axis].stride &&
-              left.axes[axis].count == right.axes[axis].count;
-  }
-  return is_same;
-}
-
-/// Joins two sets of bytes if that loses nothing: their runs touch, and repeat alike.
-bool absorb(Lattice& into, const Lattice& other) {
-  if (into.is_exact != other.is_exact || !same_shape(into, other, 1)) return false;
-  if (into.low == other.low && same_shape(into, other, 0)) return true;
-  if (into.rank == 0 || into.axes[0].stride != 1 || other.axes[0].stride != 1) return false;
-  const std::int64_t left_end = into.low + into.axes[0].count;
-  const std::int64_t right_end = other.low + other.axes[0].count;
-  if (std::max(into.low, other.low) > std::min(left_end, right_end)) return false;
-  const std::int64_t first = std::min(into.low, other.low);
-  Lattice both = Lattice::strided(first, 1, std::max(left_end, right_end) - first);
-  for (unsigned axis = 1; axis < into.rank; ++axis) {
-    both = both + Lattice::strided(0, into.axes[axis].stride, into.axes[axis].count);
-  }
-  both.is_exact = both.is_exact && into.is_exact;
-  into = both;
-  return true;
-}
-
-void add_touch(std::vector<Touch>& touches, const Touch& touch) {
-  std::size_t alike = 0;
-  for (Touch& known : touches) {
-    if (known.base != touch.base || known.mode != touch.mode) continue;
-    if (!absorb(known.bytes, touch.bytes)) {
-      if (++alike < most_touches_alike) continue;
-      known.bytes = known.bytes | touch.bytes;
-    }
-    known.inputs |= touch.inputs;
-    known.is_shifted = known.is_shifted || touch.is_shifted;
-    known.is_claimed = known.is_claimed || touch.is_claimed;
-    known.is_conditional = known.is_conditional && touch.is_conditional;
-    return;
-  }
-  touches.push_back(touch);
 }
 
 }  // namespace
@@ -128,6 +89,7 @@ class Footprint::Evaluation {
                              std::has_single_bit(address.bases);
       touch.bytes.bases = 0;
       touch.is_conditional = mark_.is_vague;
+      touch.rests_on_pointers = mark_.compares_pointers;
       for (std::uint64_t bases = address.bases >> 1 << 1; bases != 0; bases &= bases - 1) {
         touch.base = std::countr_zero(bases);
         progress_.spend(touches.size() / 4);
@@ -149,6 +111,7 @@ class Footprint::Evaluation {
     std::uint64_t narrowed = 0;
     /// A condition was not understood, so perhaps no work-item comes here.
     bool is_vague = false;
+    bool compares_pointers = false;
   };
   class Descent {
    public:
@@ -380,7 +343,10 @@ class Footprint::Evaluation {
     }
     const Lattice left = value(term.a);
     const Lattice right = value(term.b);
-    if (left.bases != right.bases) return std::nullopt;
+    if (left.bases != right.bases) {
+      if (term.kind != Kind::equal) return std::nullopt;
+      return left.bases != 0 ? is_null(left, right) : is_null(right, left);
+    }
     if (term.kind == Kind::equal) {
       if (left.high < right.low || right.high < left.low) return false;
       return left.is_single() && right.is_single() ? std::optional(true) : std::nullopt;
@@ -392,6 +358,17 @@ class Footprint::Evaluation {
     if (!is_ordered_as_signed(term, left, right)) return std::nullopt;
     if (left.high < right.low) return true;
     return left.low >= right.high ? std::optional(false) : std::nullopt;
+  }
+
+  /// Nothing unless the one is a pointer from an argument, and the other zero.
+  std::optional<bool> is_null(const Lattice& pointer, const Lattice& other) const {
+    const auto is_zero = [](const Lattice& set) { return set.is_single() && set.low == 0; };
+    if (other.bases != 0 || !is_zero(other) || !is_zero(pointer) ||
+        !std::has_single_bit(pointer.bases) || pointer.bases == 1) {
+      return std::nullopt;
+    }
+    const auto word = read(formulas_.bases[std::countr_zero(pointer.bases)], launch_);
+    return word ? std::optional(*word == 0) : std::nullopt;
   }
 
   static bool is_ordered_as_signed(const Term& term, const Lattice& left, const Lattice& right) {
@@ -431,8 +408,8 @@ class Footprint::Evaluation {
   bool compare(const Term& term, bool wanted) {
     const Lattice left = value(term.a);
     const Lattice right = value(term.b);
-    // Whether a pointer is null says nothing of the work-item.
-    if (left.bases != right.bases) return true;
+    // How two pointers compare says nothing of the work-item.
+    if (left.bases != right.bases) return mark_.compares_pointers = true;
     if (!left.is_exact || !right.is_exact || (!left.is_single() && !right.is_single())) {
       mark_.is_vague = true;
     }
@@ -546,16 +523,7 @@ Footprint::Footprint(Formulas formulas)
 bool Footprint::evaluate(const LaunchValues& launch, std::vector<Touch>& touches) try {
   touches.clear();
   Evaluation(*this, launch).run(touches);
-  for (std::size_t index = touches.size(); index-- > 0;) {
-    const Touch& read = touches[index];
-    const auto overwrites = [&](const Touch& other) {
-      return other.mode == Use::Mode::write && other.base == read.base && other.bytes.is_exact &&
-             other.bytes.low == read.bytes.low && same_shape(other.bytes, read.bytes, 0);
-    };
-    if (read.mode == Use::Mode::read && std::ranges::any_of(touches, overwrites)) {
-      touches.erase(touches.begin() + index);
-    }
-  }
+  drop_overwritten_reads(touches);
   return true;
 } catch (const Undecidable&) {
   return false;
@@ -567,6 +535,7 @@ std::uint64_t Footprint::key_of(const LaunchValues& launch) const {
     for (const std::uint64_t size : *sizes) hash = mixed(hash, size);
   }
   for (const Input& input : numbers_) hash = mixed(hash, read(input, launch).value_or(lowest));
+  for (const Base& base : formulas_.bases) hash = mixed(hash, read(base, launch) == 0 ? 1 : 0);
   return hash;
 }
 

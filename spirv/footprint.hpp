@@ -29,6 +29,8 @@ struct Touch {
   bool is_claimed = false;
   /// A branch that was not understood, such as one on data, may keep every work-item from it.
   bool is_conditional = false;
+  /// A comparison of pointers, such as a test for aliasing, was taken to allow it.
+  bool rests_on_pointers = false;
 };
 
 /// Evaluates a kernel's formulas over all work-items at once, so the size of a launch costs

@@ -69,7 +69,11 @@ Submission::Submission(Session& session, Call& call) : session_(&session), call_
 /// A program that polls a word which a fill or a copy sets learns, unseen by UR, that the downloads
 /// before it have ended. Their results must be recorded before it can change them.
 bool Submission::may_be_a_flag() const {
-  if (session_->settings.overlap || call_->about.role != Role::transfer) return false;
+  // Behind a kernel that waits for the host, the wait would only run out.
+  if (session_->settings.overlap || call_->about.role != Role::transfer ||
+      session_->commands.any_may_wait_for_host()) {
+    return false;
+  }
   const auto is_word = [](const auto& item) {
     const Touch& touch = item.second;
     return touch.allocation->shadow && !touch.written.empty() && touch.written.bytes() <= 8;

@@ -55,6 +55,18 @@ kernel void add_long(global ulong* data, ulong amount) {
   data[get_global_id(0)] += amount;
 }
 
+kernel void set_if_given(global uint* data, global const uint* option) {
+  if (option) data[get_global_id(0)] = 1;
+}
+
+kernel void set_unless_same(global uint* data, global const uint* other) {
+  if (data != other) data[get_global_id(0)] = 1;
+}
+
+kernel void set_every_fourth(global uint* data) {
+  data[4 * get_global_id(0)] = 1;
+}
+
 kernel void gather(global uint* out, global const uint* in) {
   out[get_global_id(0)] = in[in[get_global_id(0)]];
 }

@@ -6,6 +6,7 @@
 
 #include "analysis/check.hpp"
 #include "analysis/diff.hpp"
+#include "analysis/footprints.hpp"
 #include "support/format.hpp"
 #include "tests/check/author.hpp"
 
@@ -441,6 +442,32 @@ TEST_CASE("one dependency that is missing among thousands is found, and only tha
   }
 }
 
+TEST_CASE("a launch is sure to use only the bytes that no test of pointers can keep it from") {
+  Run run;
+  const CallId made{run.latest};
+  const Address data = run.other;
+  std::vector<std::pair<CallId, Ranges>> launches;
+  const auto expect = [&](const Ranges& bytes) { launches.emplace_back(run.latest, bytes); };
+  run.launch(run.first, "set_if_given", 8, {data, run.data});
+  expect(Range{2, 32});
+  run.call(Function::urKernelSetArgPointer,
+           {{Field::hKernel, run.kernel("set_if_given")}, {Field::argIndex, 1}});
+  run.launch(run.first, "set_if_given", 8, {data});
+  expect({});
+  run.launch(run.first, "set_unless_same", 8, {data, data});
+  expect({});
+  run.launch(run.first, "set_every_fourth", 8, {data});
+  expect(Ranges(Range{2, 4}) | Range{16, 20} | Range{32, 34});
+  run.end();
+
+  trace::Reader reader(run.path);
+  Footprints footprints(reader);
+  for (const auto& [call, bytes] : launches) {
+    INFO("call " << number(call));
+    CHECK(bytes_in(footprints.of(call), made, Range{2, 34}) == bytes);
+  }
+}
+
 /// The first run has no fault. The second lies at other addresses, and is noisy: it may poll more,
 /// or interleave its threads otherwise.
 using Variant = void (*)(Run&, bool is_noisy, bool is_wrong);
@@ -512,6 +539,9 @@ TEST_CASE("diff sees through addresses, padding and polling") {
 TEST_CASE("diff tells a pointer into a low heap from a count by the argument's type") {
   expect_difference("argument 0, at byte 8", [](Run& run, bool is_noisy, bool is_wrong) {
     run.add_in_struct(run.first, is_wrong ? 0 : is_noisy ? 0x3729f40 : 0x1a04e70);
+  });
+  expect_difference("argument 0, at byte 8", [](Run& run, bool, bool is_wrong) {
+    run.add_in_struct(run.first, is_wrong ? 6 : 5);
   });
   expect_difference("argument 1", [](Run& run, bool is_noisy, bool is_wrong) {
     // The copy shows that the heap lies where the count does.

@@ -128,6 +128,16 @@ TEST_CASE("diff finds an early batch's input beside threads, though the last con
   CHECK(compared.json().at("difference").at("offset") == 28);
 }
 
+TEST_CASE("diff lets threads take their turns at one buffer in another order") {
+  const Sandbox box;
+  box.record(sycl_case("threads_take_turns_at_one_buffer"));
+  std::filesystem::rename(box.path(), box.path("first.urr"));
+  box.record(sycl_case("threads_take_turns_at_one_buffer"), {}, {{"URR_TEST_OTHER_ORDER", "1"}});
+  const Outcome compared = box.urr({"diff", "first.urr", "run.urr"});
+  INFO(compared.out);
+  CHECK(compared.status == 0);
+}
+
 TEST_CASE("diff names the first command whose results differ") {
   const Sandbox box;
   box.record(ur_case("chain_on_device_memory"), {"--outputs", "all"});

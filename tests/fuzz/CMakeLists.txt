@@ -40,7 +40,7 @@ instrument(readers tests/fuzz targets mutator ../bad_files/loose_trace ../bad_fi
 instrument(readers trace completions cursor frames integrity reader summary unpacker validation)
 instrument(readers schema decoder geometry launch_forms native record)
 instrument(readers spirv blocks elements flow kernels memory module)
-instrument(readers spirv footprint lattice)
+instrument(readers spirv footprint lattice touches)
 instrument(readers spirv formulas instructions terms)
 instrument(readers support claims limits ranges shadow written_pages)
 
@@ -55,7 +55,7 @@ instrument(urr_fuzz_all analysis accesses changes dependencies device_clock iden
 instrument(urr_fuzz_all analysis check history launches ordering races regions)
 instrument(urr_fuzz_all analysis findings footprints misuse)
 instrument(urr_fuzz_all analysis outline pairing diff)
-instrument(urr_fuzz_all analysis value_text)
+instrument(urr_fuzz_all analysis sharing value_text)
 instrument(urr_fuzz_all analysis/timeline loader)
 # All that use JSON objects must be here, since clang and gcc lay those out differently.
 instrument(urr_fuzz_all analysis call_json note_json timeline/perfetto)

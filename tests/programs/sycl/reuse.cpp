@@ -161,6 +161,22 @@ URR_CASE(busy_thread_beside_a_kernel, special) {
   expect_all(data, 8);
 }
 
+/// The variable changes which thread goes first, and nothing else.
+URR_CASE(threads_take_turns_at_one_buffer, special) {
+  sycl::queue queue = in_order_queue();
+  const Usm data(queue, alloc::shared);
+  const auto take_turn = [&](Word value) {
+    std::ranges::fill(data, value);
+    multiply_add(queue, data, 3, 0).wait();
+    expect_all(data, 3 * value);
+  };
+  const Word first = std::getenv("URR_TEST_OTHER_ORDER") != nullptr ? 2 : 1;
+  take_turn(7);
+  std::jthread(take_turn, first).join();
+  std::jthread(take_turn, 3 - first).join();
+  take_turn(9);
+}
+
 /// The variable changes one input of an early batch, of which the buffer keeps nothing.
 URR_CASE(batches_beside_other_threads, special) {
   sycl::queue queue = in_order_queue();
