@@ -17,7 +17,8 @@ void WrittenPages::suspect(const Ranges& ranges) {
 }
 
 Ranges WrittenPages::take(const Ranges& within) {
-  if (tracker_ == nullptr || within.empty()) return within;
+  // Looking at so little costs less than asking, and many such holes would shatter the suspects.
+  if (tracker_ == nullptr || within.bytes() < page_size) return within;
   const Address base = memory_.begin;
   const Range hull = within.hull();
   const Range asked{round_down(base + hull.begin, page_size), round_up(base + hull.end, page_size)};

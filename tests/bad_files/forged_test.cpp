@@ -224,12 +224,13 @@ TEST_CASE("an empty list has a blank element for a release that lacks its count"
   forge(call, {hCommandBuffer}, 0);
   const schema::Release& oldest = release_named("2025.1");
   AnyResolver resolver;
-  const schema::Invocation rebuilt(oldest, F::urCommandBufferUpdateKernelLaunchExp, call.call(),
+  schema::Invocation rebuilt(oldest, F::urCommandBufferUpdateKernelLaunchExp, call.call(),
                                    resolver);
   const Bytes element(
       pointer_to(rebuilt.get(pUpdateKernelLaunch)),
       oldest.layout(schema::Struct::exp_command_buffer_update_kernel_launch_desc).size);
-  CHECK(element.size() > 64);
+  // What is allocated next must lie elsewhere.
+  std::memset(rebuilt.allocate(element.size()), 1, element.size());
   CHECK(std::ranges::all_of(element, [](std::byte byte) { return byte == std::byte{0}; }));
 }
 
