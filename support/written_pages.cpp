@@ -13,7 +13,13 @@ WrittenPages::~WrittenPages() {
 }
 
 void WrittenPages::suspect(const Ranges& ranges) {
-  if (tracker_ != nullptr) suspects_ = suspects_ | ranges;
+  if (tracker_ == nullptr) return;
+  // In whole pages, or many small ranges would each cost a pass over all before them.
+  Ranges pages;
+  for (const Range range : ranges) {
+    pages.append({round_down(range.begin, page_size), round_up(range.end, page_size)});
+  }
+  suspects_ = suspects_ | pages;
 }
 
 Ranges WrittenPages::take(const Ranges& within) {
