@@ -89,11 +89,16 @@ URR_CASE(pointers_that_are_never_followed, match) {
   sycl::queue queue;
   const Usm data(queue, alloc::shared, 1);
   Words on_host(4);
-  const std::array<Matrix, 3> all{{{1, data.data()}, {20, on_host.data()}, {300, nullptr}}};
+  // Without padding: the kernel copies all of it, so diff would compare that too.
+  struct Wide {
+    std::size_t columns;
+    Word* cells;
+  };
+  const std::array<Wide, 3> all{{{1, data.data()}, {20, on_host.data()}, {300, nullptr}}};
   const Word* optional = nullptr;
   queue.single_task([=] {
     *all[0].cells = optional != nullptr ? *optional : 4000;
-    for (const Matrix& matrix : all) *all[0].cells += matrix.columns;
+    for (const Wide& matrix : all) *all[0].cells += matrix.columns;
   });
   queue.wait();
   expect_value(data[0], 4321);
