@@ -225,7 +225,7 @@ TEST_CASE("an empty list has a blank element for a release that lacks its count"
   const schema::Release& oldest = release_named("2025.1");
   AnyResolver resolver;
   schema::Invocation rebuilt(oldest, F::urCommandBufferUpdateKernelLaunchExp, call.call(),
-                                   resolver);
+                             resolver);
   const Bytes element(
       pointer_to(rebuilt.get(pUpdateKernelLaunch)),
       oldest.layout(schema::Struct::exp_command_buffer_update_kernel_launch_desc).size);
