@@ -40,12 +40,16 @@ TEST_CASE("a bench gives each kernel's times, and names the one that regressed")
   const Outcome slow = box.urr(judged + Words{"--json"}, with_fault("late-first-launch"));
   CHECK(slow.status == 1);
   const Json report = slow.json();
+  CHECK(report.at("status") == 1);
+  CHECK(report.at("stop").is_null());
   for (const Json& kernel : report.at("kernels")) {
     CHECK(kernel.at("regression") == (kernel.at("name") == "iota"));
   }
   // Wrong results are no good timing, however fast.
   CHECK(box.urr(judged, with_fault("skip-launch:2")).status == 1);
-  CHECK(box.urr(judged, with_fault("crash:2")).status == 4);
+  const Outcome crashed = box.urr(judged + Words{"--json"}, with_fault("crash:2"));
+  CHECK(crashed.status == 4);
+  CHECK(crashed.json().at("stop").at("verdict") == "crashed");
 
   box.record(ur_case("blend_on_shared_memory"));
   CHECK(box.urr(judged).status == 3);
