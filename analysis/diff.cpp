@@ -40,14 +40,11 @@ const spirv::Parameter* parameter_of(const KernelCode* code, const Value& value)
 /// The ranges, cut to the pages in which the two differ.
 Ranges differing_pages(const Ranges& ranges, Bytes first, Bytes second) {
   Ranges found;
-  for (Range rest : ranges) {
-    while (!rest.empty()) {
-      const Range part{rest.begin,
-                       std::min(round_down(rest.begin, page_size) + page_size, rest.end)};
-      if (std::memcmp(&first[part.begin], &second[part.begin], part.size()) != 0)
-        found.append(part);
-      rest.begin = part.end;
-    }
+  for (const Range range : ranges) {
+    for_each_part(range, page_size, [&](Range page) {
+      if (std::memcmp(&first[page.begin], &second[page.begin], page.size()) != 0)
+        found.append(page);
+    });
   }
   return found;
 }
@@ -382,14 +379,14 @@ class Differ {
     bool is_unsure = pairing_.has_threads();
     bool keeps_order = true;
     for (const int side : {0, 1}) {
-      Position latest{};
+      ItemId latest = 0;
       for (const Block& block : allocations[side]->changes) {
         const ItemId place = side == 0 ? block.item : pairing_.partner(1, block.item);
         const Position position{
             place, block.role == Block::Role::host_write ? Phase::input : Phase::result};
         steps[position][side].push_back(&block);
         is_unsure = is_unsure || block.is_unsure;
-        keeps_order = keeps_order && std::exchange(latest, position).first <= place;
+        keeps_order = keeps_order && std::exchange(latest, place) <= place;
       }
     }
     if (steps.empty()) return;

@@ -40,7 +40,8 @@ Ranges bytes_in(std::span<const Region> regions, CallId allocation, const Ranges
   for (const Region& region : regions) {
     if (region.memory->created != allocation) continue;
     Ranges rows;
-    for (const Range range : within& region.hull()) {
+    const Ranges asked = within & region.hull();
+    for (const Range range : asked) {
       for (std::uint64_t at = region.next_byte(range.begin); at < range.end;) {
         const std::uint64_t end = region.is_dense() ? range.end : row_end(region, at);
         rows.append({at, std::min(end, range.end)});

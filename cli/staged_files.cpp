@@ -72,7 +72,7 @@ void StagedFiles::check_is_free(const fs::path& path) const {
   if (!S_ISREG(status.st_mode)) {
     throw Error("{} exists, and is not a regular file; choose another name", path.string());
   }
-  if (trace::is_being_written(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)))) {
+  if (trace::is_being_written(path.string())) {
     throw Error("\"urr record\" is writing {}; choose another name", path.string());
   }
   if (!overwrite_) throw Error("{} exists; choose another name, or pass --force", path.string());
@@ -153,8 +153,8 @@ void require_apart(std::string_view option, const fs::path& output, const fs::pa
   const auto place = [&](const fs::path& path) {
     return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
   };
-  if (fs::equivalent(output, other, ignored) ||
-      (!place(output).empty() && place(output) == place(other))) {
+  const fs::path target = place(output);
+  if (fs::equivalent(output, other, ignored) || (!target.empty() && target == place(other))) {
     throw Error("{} would replace {}, which this command needs too; choose another name", option,
                 other.string());
   }

@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <fstream>
 
-#include "analysis/json.hpp"
 #include "cli/commands.hpp"
 #include "cli/filters.hpp"
 
@@ -32,20 +31,12 @@ void check_is_replaceable(const std::string& path) {
   }
 }
 
-/// Qt would replace other bytes, and so mean another file.
-bool is_utf8(const std::string& text) {
-  const auto dumped = [&](analysis::Json::error_handler_t handler) {
-    return analysis::Json(text).dump(-1, ' ', false, handler);
-  };
-  return dumped(analysis::Json::error_handler_t::ignore) ==
-         dumped(analysis::Json::error_handler_t::replace);
-}
-
 std::vector<std::string> words_for_viewer(const ViewArguments& arguments) {
   std::vector<std::string> words{"screenshot=" + arguments.screenshot, "theme=" + arguments.theme,
                                  "panel=" + arguments.panel, format("select={}", arguments.select)};
   for (const std::string& file : arguments.files) words.push_back("trace=" + file);
   for (const std::string& file : arguments.reports) words.push_back("report=" + file);
+  // Qt would replace other bytes, and so mean another file.
   for (const std::string& word : words) {
     if (is_utf8(word)) continue;
     throw Error("the viewer takes only paths in UTF-8, which {} is not; rename it, or make a link",

@@ -145,14 +145,4 @@ class Expected {
   ExpectedMemory* memory_ = nullptr;
 };
 
-/// Calls visit(part) for the parts of a range between multiples of the step.
-template <typename Visit>
-void for_each_part(Range range, std::uint64_t step, const Visit& visit) {
-  while (!range.empty()) {
-    const Range part{range.begin, std::min(round_down(range.begin, step) + step, range.end)};
-    range.begin = part.end;
-    visit(part);
-  }
-}
-
 }  // namespace urr::replay

@@ -198,10 +198,11 @@ void HostUsm::check_device_changes(const AllocationPointer& allocation, const fb
 
   // Where the kernel wrote nothing now, the recorded change may have been another thread's, unless
   // the kernel had to write there.
-  if (!(wrong - touched).empty()) {
-    touched = touched | sure_writes(*allocation, CallId{note.call()}, wrong - touched);
+  Ranges doubtful = wrong - touched;
+  if (!doubtful.empty()) {
+    touched = touched | sure_writes(*allocation, CallId{note.call()}, doubtful);
+    doubtful = doubtful - touched;
   }
-  const Ranges doubtful = wrong - touched;
   const Subject about = subject(*allocation, CallId{note.call()});
   if (Command* command = commands_->find(about.command.call); command != nullptr && !is_certain) {
     command->made_changes = command->made_changes || !touched.empty();

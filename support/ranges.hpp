@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "support/ids.hpp"
+
 namespace urr {
 
 /// Addresses or offsets from begin up to, but without, end.
@@ -47,5 +49,15 @@ class Ranges {
  private:
   std::vector<Range> ranges_;
 };
+
+/// Calls visit(part) for the parts of a range between multiples of the step.
+template <typename Visit>
+void for_each_part(Range range, std::uint64_t step, const Visit& visit) {
+  while (!range.empty()) {
+    const Range part{range.begin, std::min(round_down(range.begin, step) + step, range.end)};
+    range.begin = part.end;
+    visit(part);
+  }
+}
 
 }  // namespace urr

@@ -28,18 +28,15 @@ Ranges Shadow::take_differences(const Ranges& within) {
   const auto differs = [&](Range range) {
     return std::memcmp(memory() + range.begin, believed + range.begin, range.size()) != 0;
   };
-  const auto piece = [](std::uint64_t at, std::uint64_t step, std::uint64_t end) {
-    return Range{at, std::min(round_down(at, step) + step, end)};
-  };
 
   Ranges differences;
   for (const Range range : pages_.take(within)) {
-    for (Range page{0, range.begin}; !(page = piece(page.end, page_size, range.end)).empty();) {
-      if (!differs(page)) continue;
-      for (Range block{0, page.begin}; !(block = piece(block.end, block_size, page.end)).empty();) {
+    for_each_part(range, page_size, [&](Range page) {
+      if (!differs(page)) return;
+      for_each_part(page, block_size, [&](Range block) {
         if (differs(block)) differences.append(block);
-      }
-    }
+      });
+    });
   }
   return differences;
 }

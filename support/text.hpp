@@ -21,6 +21,8 @@ std::string hex(Bytes bytes);
 /// The C++ name of a kernel, or the name itself if it is not mangled.
 std::string demangle(const std::string& name);
 
+bool is_utf8(std::string_view text);
+
 /// Escapes control characters and broken UTF-8, so that a trace's text cannot steer a terminal.
 std::string printable(std::string_view text);
 

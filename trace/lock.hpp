@@ -5,6 +5,7 @@
 #include <fcntl.h>
 
 #include <cerrno>
+#include <filesystem>
 
 #include "support/system.hpp"
 
@@ -19,6 +20,12 @@ inline bool lock_for_writing(const Descriptor& file) {
 inline bool is_being_written(const Descriptor& file) {
   struct flock whole{.l_type = F_RDLCK};
   return fcntl(file.get(), F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
+}
+
+inline bool is_being_written(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored) &&
+         is_being_written(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)));
 }
 
 }  // namespace urr::trace

@@ -99,12 +99,6 @@ Descriptor claim(const std::string& path, bool replaces) {
   return file;
 }
 
-bool is_being_written(const std::string& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored) &&
-         trace::is_being_written(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)));
-}
-
 }  // namespace
 
 TraceFiles::TraceFiles(const RecordRequest& request, Rank own) : request_(&request), own_(own) {
@@ -141,7 +135,7 @@ void TraceFiles::check(const std::string& path) const {
     throw Error("{} exists; choose another name with -o, or pass --force", path);
   }
   if (access(path.c_str(), W_OK) != 0) cannot_write(path);
-  if (!own_.is_one_of_several() && is_being_written(path)) {
+  if (!own_.is_one_of_several() && trace::is_being_written(path)) {
     throw Error("another \"urr record\" is writing {}; choose another name with -o", path);
   }
 }
@@ -153,7 +147,7 @@ TraceFiles::Holder TraceFiles::holder_of(const std::string& path, Rank rank) con
   for (int round = 0; round < 100 && fs::file_size(path, ignored) == 0; ++round) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
-  if (is_being_written(path)) return Holder::other_rank;
+  if (trace::is_being_written(path)) return Holder::other_rank;
   try {
     const trace::Reader reader(path);
     const fb::Process* process = reader.summary().process();
